@@ -128,7 +128,7 @@ static bool swaps_last_axes(const struct xnn_transpose* transpose) {
   for (size_t axis = 0; transpose != NULL && axis + 2 < transpose->rank; axis++) {
     if (transpose->permutation[axis] != axis) return false;
   }
-  return transpose != NULL;
+  return transpose != NULL && transpose->permutation[transpose->rank - 1] != transpose->rank - 1;
 }
 
 static xnn_result fold_into_matmul(struct xnn_net* net, struct xnn_node* node) {

@@ -89,6 +89,11 @@ TEST_F(Rewrites, TransposesBecomeMatmulFlags) {
   EXPECT_EQ(Steps(m.Add(xnn_kind_batch_matmul, xnn_batch_matmul{}, {swapped, swapped})), "batch_matmul");
 }
 
+TEST_F(Rewrites, AnIdleTransposeOfAnEmptyMatrixIsNoFlag) {
+  const xnn_id same = m.Transpose(m.Input({{3, 0}}), {0, 1});
+  EXPECT_EQ(Steps(m.Add(xnn_kind_batch_matmul, xnn_batch_matmul{}, {same, m.Input({{0, 2}})})), "batch_matmul");
+}
+
 TEST_F(Rewrites, ConvolutionGoesBeforeEnlarging) {
   const xnn_id large = m.Add(xnn_kind_resize, xnn_resize{.size = {12, 32}, .half_pixel_centers = true}, {x});
   const xnn_convolution d = {
