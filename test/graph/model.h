@@ -8,7 +8,7 @@
 #include <optional>
 #include <sstream>
 
-#include "test/support/array.h"
+#include "test/support/any_operator.h"
 
 extern "C" {
 #include "src/graph/passes.h"
@@ -23,11 +23,12 @@ constexpr xnn_id kRefused = UINT32_MAX;
 
 class Model {
  public:
-  Model(const xnn_context* context, Random& random, size_t variants = 1)
-      : context_(context), random_(random), variants_(variants) {}
+  Model(const xnn_context* context, Random& random, size_t variants = 1, size_t most_elements = SIZE_MAX)
+      : context_(context), random_(random), variants_(variants), most_elements_(most_elements) {}
 
   size_t size() const { return values_.size(); }
-  const Shape& shape(xnn_id id, size_t variant = 0) const { return values_[id].data[variant].shape(); }
+  const Shape& shape(xnn_id id, size_t variant = 0) const { return data(id, variant).shape(); }
+  const Array& data(xnn_id id, size_t variant) const { return values_[id].In(variant); }
   xnn_format format(xnn_id id) const { return values_[id].format; }
 
   xnn_id Input(const std::vector<Shape>& shapes, xnn_format format = {}) {
@@ -50,25 +51,16 @@ class Model {
   template <typename Descriptor>
   xnn_id Add(xnn_kind kind, Descriptor d, const Ids& inputs, std::optional<xnn_format> format = {}) {
     if (std::count(inputs.begin(), inputs.end(), kRefused) != 0) return kRefused;
-    Value result = {xnn_role_inner, format.value_or(values_[inputs[0]].format)};
-    Descriptor alone = d;
+    const Node node = {kind, Words(d), inputs};
     Ids operands = inputs;
     if constexpr (std::is_same_v<Descriptor, xnn_convolution> || std::is_same_v<Descriptor, xnn_fully_connected>) {
-      const Value& weights = values_[inputs[1]];
-      alone.weights = weights.data[0].data();
-      alone.bias = inputs.size() > 2 ? values_[inputs[2]].data[0].data() : nullptr;
-      alone.weight_format.type = weights.format.type;
-      alone.weight_format.scale = weights.format.scale;
-      alone.weight_format.zero_point = weights.format.zero_point;
-      operands.resize(1);
+      if (AreConstant({inputs.begin() + 1, inputs.end()})) TakeWeights(d, operands);
     }
-    alone.context = context_;
-    if (!Compute(kind, &alone, sizeof alone, operands, result)) return kRefused;
-    const xnn_id output = Keep(std::move(result));
-    nodes_.push_back([=](xnn_graph* graph) {
-      return xnn_graph_add_sized(graph, kind, &d, sizeof d, inputs.data(), inputs.size(), output);
-    });
-    return output;
+    return Add(node, {kind, Words(d), operands}, format.value_or(this->format(inputs[0])));
+  }
+  xnn_id Add(const AnyOperator& any, const Ids& inputs, xnn_format format) {
+    const Node node = {any.kind, any.descriptor, inputs};
+    return Add(node, node, format);
   }
 
   xnn_id Unary(xnn_unary_function function, xnn_id x, xnn_activation activation = {}) {
@@ -105,12 +97,16 @@ class Model {
                                .output_channels = outputs == 0 ? channels : outputs,
                                .groups = groups,
                                .expected_size = {shape(x)[1], shape(x)[2]}};
-    const Shape filter = {d.output_channels, kernel, kernel, channels / groups};
-    const float gain = 1.5F / (kernel * std::sqrt(filter[3]));
-    const xnn_type type = format(x).type;
-    if (type == xnn_f32) return Add(xnn_kind_convolution, d, {x, Constant(filter, {}, gain), Constant({filter[0]})});
-    const xnn_format weights = {type, gain / 128, type == xnn_u8 ? 120 : 0};
-    return Add(xnn_kind_convolution, d, {x, Constant(filter, weights), Constant({filter[0]}, {xnn_i32})});
+    return Weigh(xnn_kind_convolution, d, x, {d.output_channels, kernel, kernel, channels / groups}, format(x).type);
+  }
+
+  // A node with a random bias, and random weights of this shape and type that keep the result in range.
+  template <typename Descriptor>
+  xnn_id Weigh(xnn_kind kind, const Descriptor& d, xnn_id x, const Shape& filter, xnn_type type) {
+    const float gain = 1.5F / std::sqrt(Span({filter.begin() + 1, filter.end()}));
+    const xnn_id weights = xnn_is_float(type) ? Constant(filter, {type}, gain)
+                                              : Constant(filter, {type, gain / 128, type == xnn_u8 ? 120 : 0});
+    return Add(kind, d, {x, weights, Constant({filter[0]}, {xnn_is_float(format(x).type) ? xnn_f32 : xnn_i32})});
   }
 
   // Defines and adds everything. `attempt` makes each call, and may repeat it.
@@ -122,8 +118,16 @@ class Model {
       xnn_id id;
       XNN_TRY(attempt([&] { return xnn_graph_define(graph, &defined, &id); }));
     }
-    for (const auto& add : nodes_) XNN_TRY(attempt([&] { return add(graph); }));
+    for (const Node& node : nodes_) XNN_TRY(attempt([&] { return node.AddTo(graph); }));
     return xnn_ok;
+  }
+
+  // Adds the latest node that Add refused, with an output of its own.
+  xnn_result BuildRefused(xnn_graph* graph) {
+    if (!refused_) return xnn_ok;
+    const xnn_graph_value output = {xnn_role_output, refused_->second};
+    XNN_TRY(xnn_graph_define(graph, &output, &refused_->first.output));
+    return refused_->first.AddTo(graph);
   }
 
   Graph Compile(size_t threads = 1) const {
@@ -140,33 +144,47 @@ class Model {
     for (xnn_id id = 0; id < size(); id++) {
       if (values_[id].role != xnn_role_input) continue;
       ids.push_back(id);
-      shapes.push_back(values_[id].data[variant].tensor());
+      shapes.push_back(data(id, variant).tensor());
     }
     return xnn_graph_reshape(graph, ids.data(), shapes.data(), ids.size());
   }
 
-  // Whether the graph gives what the operators gave: bit for bit, or within `tolerance`.
+  // Whether the graph gives what the operators gave: bit for bit but for a NaN's, or within `tolerance`.
   ::testing::AssertionResult Agrees(xnn_graph* graph, size_t variant = 0, size_t threads = 1, double tolerance = 0) {
-    if (Reshape(graph, variant) != xnn_ok) return ::testing::AssertionFailure() << xnn_last_error();
+    if (Reshape(graph, variant) != xnn_ok)
+      return ::testing::AssertionFailure() << xnn_last_error() << '\n' << Listing(variant);
     std::deque<std::pair<xnn_id, Array>> outputs;
     for (xnn_id id = 0; id < size(); id++) {
-      if (values_[id].role == xnn_role_input) xnn_graph_bind(graph, id, values_[id].data[variant].data());
+      if (values_[id].role == xnn_role_input) xnn_graph_bind(graph, id, data(id, variant).data());
       if (values_[id].role != xnn_role_output) continue;
       xnn_tensor tensor = {};
       xnn_graph_shape(graph, id, &tensor);
-      outputs.emplace_back(id, Array(format(id).type, Shape(tensor.shape, tensor.shape + tensor.rank)));
+      outputs.emplace_back(id, Array(format(id).type, ShapeOf(tensor)));
       xnn_graph_bind(graph, id, outputs.back().second.data());
     }
     if (xnn_graph_run(graph, Pool(threads)) != xnn_ok) return ::testing::AssertionFailure() << xnn_last_error();
     std::optional<xnn_id> wrong;
     for (const auto& [id, output] : outputs) {
-      if (!wrong && !AreClose(output, values_[id].data[variant], tolerance)) wrong = id;
+      if (!wrong && !AreClose(output, data(id, variant), tolerance)) wrong = id;
     }
     const char* table = "";
     xnn_graph_profile(graph, nullptr, 1, xnn_profile_table, &table);
     table_ = table;
     if (!wrong) return ::testing::AssertionSuccess();
-    return ::testing::AssertionFailure() << "output " << *wrong << " of variant " << variant << " differs\n" << table;
+    return ::testing::AssertionFailure() << "output " << *wrong << " of variant " << variant << " differs\n"
+                                         << Listing(variant) << table;
+  }
+
+  // A line for each node.
+  std::string Listing(size_t variant) const {
+    std::ostringstream text;
+    for (const Node& node : nodes_) {
+      text << node.output << (values_[node.output].role == xnn_role_output ? " (output) = " : " = ")
+           << xnn_class_of(node.kind)->name << ' ' << ::testing::PrintToString(node.inputs) << ": "
+           << xnn_type_name(format(node.output).type) << ' ' << ::testing::PrintToString(shape(node.output, variant))
+           << '\n';
+    }
+    return text.str();
   }
 
   // The profile of the latest plan that Agrees ran.
@@ -190,7 +208,57 @@ class Model {
     xnn_role role;
     xnn_format format;
     std::vector<Array> data;  // For each variant, or one for all.
+    bool is_constant = role == xnn_role_constant;
+
+    const Array& In(size_t variant) const { return data[variant % data.size()]; }
   };
+
+  struct Node {
+    xnn_kind kind;
+    std::vector<uint64_t> descriptor;
+    Ids inputs;
+    xnn_id output = kRefused;
+
+    size_t size() const { return descriptor.size() * sizeof descriptor[0]; }
+    xnn_result AddTo(xnn_graph* graph) const {
+      return xnn_graph_add_sized(graph, kind, descriptor.data(), size(), inputs.data(), inputs.size(), output);
+    }
+  };
+
+  bool AreConstant(const Ids& ids) const {
+    return std::all_of(ids.begin(), ids.end(), [&](xnn_id id) { return values_[id].is_constant; });
+  }
+
+  template <typename Descriptor>
+  void TakeWeights(Descriptor& d, Ids& inputs) const {
+    const xnn_format weights = format(inputs[1]);
+    d.weights = data(inputs[1], 0).data();
+    d.bias = inputs.size() > 2 ? data(inputs[2], 0).data() : nullptr;
+    d.weight_format.type = weights.type;
+    d.weight_format.scale = weights.scale;
+    d.weight_format.zero_point = weights.zero_point;
+    inputs.resize(1);
+  }
+
+  // `alone` is the node as an operator takes it.
+  xnn_id Add(Node node, const Node& alone, xnn_format format) {
+    Value result = {xnn_role_inner, format, {}, AreConstant(node.inputs)};
+    std::deque<Value> converted;
+    std::vector<const Value*> inputs;
+    for (const xnn_id id : alone.inputs) {
+      inputs.push_back(&values_[id]);
+      if (node.kind != xnn_kind_concatenate || values_[id].format.type != format.type || format.scale == 0) continue;
+      converted.push_back({xnn_role_inner, format});
+      if (Compute({xnn_kind_unary, Words(xnn_unary{})}, {inputs.back()}, converted.back()) == xnn_ok)
+        inputs.back() = &converted.back();
+    }
+    if (const xnn_result status = Compute(alone, inputs, result); status != xnn_ok) {
+      if (status != xnn_out_of_memory) refused_ = {node, format};
+      return kRefused;
+    }
+    node.output = Keep(std::move(result));
+    return nodes_.emplace_back(node).output;
+  }
 
   double Draw(xnn_type type) {
     return xnn_is_float(type) ? random_.Real(-1, 1) : random_.Int(-128, 127) + (type == xnn_u8 ? 128 : 0);
@@ -207,41 +275,44 @@ class Model {
     return Keep(std::move(value));
   }
 
-  bool Compute(xnn_kind kind, void* descriptor, size_t size, const Ids& inputs, Value& result) const {
+  xnn_result Compute(Node node, const std::vector<const Value*>& inputs, Value& result) const {
     std::vector<xnn_format> formats;
-    for (xnn_id id : inputs) formats.push_back(format(id));
+    for (const Value* input : inputs) formats.push_back(input->format);
+    node.descriptor[0] = reinterpret_cast<uintptr_t>(context_);
     Operator op;
-    if (xnn_class_of(kind) == nullptr ||
-        xnn_class_of(kind)->adopt(descriptor, formats.data(), formats.size(), result.format) != xnn_ok ||
-        xnn_create_sized(kind, descriptor, size, op.out()) != xnn_ok) {
-      return false;
-    }
+    XNN_TRY(xnn_class_of(node.kind)->adopt(node.descriptor.data(), formats.data(), formats.size(), result.format));
+    XNN_TRY(xnn_create_sized(node.kind, node.descriptor.data(), node.size(), op.out()));
     for (size_t variant = 0; variant < variants_; variant++) {
       std::vector<xnn_tensor> tensors;
-      for (xnn_id id : inputs) tensors.push_back(values_[id].data[variant % values_[id].data.size()].tensor());
+      for (const Value* input : inputs) tensors.push_back(input->In(variant).tensor());
       xnn_tensor output = {};
-      if (xnn_output_shape(op, tensors.data(), tensors.size(), &output) != xnn_ok) return false;
-      output = result.data.emplace_back(result.format.type, Shape(output.shape, output.shape + output.rank)).tensor();
-      if (xnn_setup(op, tensors.data(), tensors.size(), &output) != xnn_ok || xnn_run(op, nullptr) != xnn_ok)
-        return false;
+      XNN_TRY(xnn_output_shape(op, tensors.data(), tensors.size(), &output));
+      if (Span(ShapeOf(output)) > most_elements_) return xnn_out_of_memory;
+      output = result.data.emplace_back(result.format.type, ShapeOf(output)).tensor();
+      XNN_TRY(xnn_setup(op, tensors.data(), tensors.size(), &output));
+      XNN_TRY(xnn_run(op, nullptr));
     }
-    return true;
+    return xnn_ok;
   }
 
   static bool AreClose(const Array& got, const Array& expected, double tolerance) {
     if (got.shape() != expected.shape()) return false;
-    if (tolerance == 0) return got.Bytes() == expected.Bytes();
+    if (got.Bytes() == expected.Bytes()) return true;
     for (size_t i = 0; i < got.size(); i++) {
-      if (!(std::abs(got[i] - expected[i]) <= tolerance)) return false;
+      if (std::isnan(got[i]) && std::isnan(expected[i])) continue;
+      if (tolerance != 0 ? !(std::abs(got[i] - expected[i]) <= tolerance)
+                         : std::memcmp(got.At(i), expected.At(i), xnn_type_size(got.type())) != 0)
+        return false;
     }
     return true;
   }
 
   const xnn_context* context_;
   Random& random_;
-  size_t variants_;
+  size_t variants_, most_elements_;
   std::deque<Value> values_;
-  std::vector<std::function<xnn_result(xnn_graph*)>> nodes_;
+  std::vector<Node> nodes_;
+  std::optional<std::pair<Node, xnn_format>> refused_;
   std::string table_;
 };
 

@@ -1,7 +1,6 @@
 #include "test/support/any_operator.h"
 
 #include <cmath>
-#include <cstring>
 
 namespace xnn_test {
 namespace {
@@ -18,9 +17,9 @@ class Maker {
  public:
   Maker(const Chooser& choose, AnyOperator* result) : choose_(choose), r_(*result) {}
 
-  void Make(std::optional<xnn_type> type) {
+  void Make(std::optional<xnn_type> type, const std::optional<Shape>& shape) {
     const xnn_format in = type ? FormatOf(*type) : Format(), out = Rarely() ? Format() : in;
-    shape_ = AnyShape(choose_(XNN_MAX_RANK + 1));
+    shape_ = shape ? *shape : AnyShape(choose_(XNN_MAX_RANK + 1));
     r_.output = in;
     if (r_.kind <= xnn_kind_batch_matmul) return MakeProduct(in, out);
     if (r_.kind <= xnn_kind_resize) return MakeArithmetic(in, out);
@@ -99,8 +98,8 @@ class Maker {
 
   template <typename Descriptor>
   void Set(const Descriptor& d, std::vector<xnn_format> formats, std::vector<Shape> shapes) {
-    r_.descriptor.resize(sizeof d / sizeof(uint64_t));
-    std::memcpy(r_.descriptor.data(), &d, r_.descriptor_size = sizeof d);
+    r_.descriptor = Words(d);
+    r_.descriptor_size = sizeof d;
     r_.formats = std::move(formats);
     r_.shapes = std::move(shapes);
     if (Rarely()) r_.shapes.back() = AnyShape(choose_(XNN_MAX_RANK + 1));
@@ -278,9 +277,10 @@ class Maker {
 
 }  // namespace
 
-AnyOperator::AnyOperator(const Chooser& choose, std::optional<xnn_kind> kind, std::optional<xnn_type> type)
+AnyOperator::AnyOperator(const Chooser& choose, std::optional<xnn_kind> kind, std::optional<xnn_type> type,
+                         const std::optional<Shape>& shape)
     : kind(kind ? *kind : static_cast<xnn_kind>(choose(xnn_kind_count))) {
-  Maker(choose, this).Make(type);
+  Maker(choose, this).Make(type, shape);
 }
 
 xnn_result AnyOperator::Create(const xnn_context* context, xnn_operator** op) const {

@@ -2,6 +2,7 @@
 #ifndef XNN_TEST_SUPPORT_ANY_OPERATOR_H_
 #define XNN_TEST_SUPPORT_ANY_OPERATOR_H_
 
+#include <cstring>
 #include <functional>
 #include <optional>
 #include <string>
@@ -13,8 +14,18 @@ namespace xnn_test {
 // Returns a number below its argument.
 using Chooser = std::function<size_t(size_t)>;
 
+// A descriptor of any kind. Its first word is the context.
+template <typename Descriptor>
+std::vector<uint64_t> Words(const Descriptor& d) {
+  std::vector<uint64_t> words(sizeof d / sizeof(uint64_t));
+  std::memcpy(words.data(), &d, sizeof d);
+  return words;
+}
+
 struct AnyOperator {
-  explicit AnyOperator(const Chooser& choose, std::optional<xnn_kind> kind = {}, std::optional<xnn_type> type = {});
+  // `shape` is that of input 0, for the kinds that take any.
+  explicit AnyOperator(const Chooser& choose, std::optional<xnn_kind> kind = {}, std::optional<xnn_type> type = {},
+                       const std::optional<Shape>& shape = {});
   xnn_result Create(const xnn_context* context, xnn_operator** op) const;
 
   xnn_kind kind;

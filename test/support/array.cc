@@ -58,10 +58,21 @@ void WriteAs(xnn_type type, void* p, double value) {
 
 }  // namespace
 
+Shape ShapeOf(const xnn_tensor& tensor) { return {tensor.shape, tensor.shape + tensor.rank}; }
+
+size_t Elements(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies<>());
+}
+
+size_t Span(Shape shape) {
+  std::replace(shape.begin(), shape.end(), 0, 1);
+  return Elements(shape);
+}
+
 Array::Array(xnn_type type, const Shape& shape, size_t gap)
     : type_(type),
       shape_(shape),
-      size_(std::accumulate(shape.begin(), shape.end(), size_t{1}, std::multiplies<>())),
+      size_(Elements(shape)),
       channels_(shape.empty() ? 1 : shape.back()),
       gap_(gap),
       bytes_(size_ == 0 ? 0 : (size_ + (size_ / channels_ - 1) * gap) * SizeOf(type)) {}

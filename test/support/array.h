@@ -12,6 +12,10 @@ namespace xnn_test {
 
 using Shape = std::vector<size_t>;
 
+Shape ShapeOf(const xnn_tensor& tensor);
+size_t Elements(const Shape& shape);
+size_t Span(Shape shape);  // The elements, were each empty axis of size 1.
+
 // Guarded and poisoned, with `gap` unused elements between rows. Indices are those of the dense tensor.
 class Array {
  public:

@@ -73,29 +73,20 @@ std::optional<Bytes> RunAsGraph(const xnn_context* context, const AnyOperator& a
   return output.Bytes();
 }
 
-std::unique_ptr<xnn_context, void (*)(xnn_context*)> Context(const char* isa, xnn_jit jit) {
-  const xnn_options options = {.max_isa = isa, .jit = jit};
-  xnn_context* context = nullptr;
-  xnn_create_context(&options, &context);
-  return {context, xnn_destroy_context};
-}
-
 }  // namespace
 
 std::string Exercise(const Chooser& choose, bool* ran) {
   *ran = false;
   const char* isa = xnn_isa_name(IsaCount() - 1 - choose(IsaCount()));
-  const auto context = Context(isa, choose(4) == 3 ? xnn_jit_always : xnn_jit_auto);
+  const Context context = MakeContext({.max_isa = isa, .jit = choose(4) == 3 ? xnn_jit_always : xnn_jit_auto});
   const AnyOperator any(choose);
   Operator op;
   if (any.Create(context.get(), op.out()) != xnn_ok) return op == nullptr ? "" : "a failed create gave an operator";
   if (xnn_run(op, nullptr) != xnn_invalid_state) return "it ran before a setup";
   xnn_tensor inferred = {};
   if (xnn_output_shape(op, Tensors(Inputs(any, 0)).data(), any.shapes.size(), &inferred) != xnn_ok) return "";
-  const Shape shape(inferred.shape, inferred.shape + inferred.rank);
-  size_t span = 1;
-  for (const size_t size : shape) span *= std::max<size_t>(size, 1);
-  if (span > kMostElements) return "";
+  const Shape shape = ShapeOf(inferred);
+  if (Span(shape) > kMostElements) return "";
 
   std::string fault;
   const std::optional<Bytes> dense = Run(op, any, shape, 0, 1, &fault);
@@ -113,7 +104,7 @@ std::string Exercise(const Chooser& choose, bool* ran) {
   if (!in_graph || (!may_differ && in_graph != dense)) fault = "a graph changed the result";
   if (any.formats[0].scale != 0 && any.output.scale != 0) {
     Operator scalar;
-    any.Create(Context("scalar", xnn_jit_never).get(), scalar.out());
+    any.Create(MakeContext({.max_isa = "scalar", .jit = xnn_jit_never}).get(), scalar.out());
     if (scalar == nullptr || Run(scalar, any, shape, 0, 1, &fault) != dense) fault = "scalar gives other bytes";
   }
   if (fault.empty()) return "";

@@ -24,6 +24,8 @@ struct FailingAllocator {
     std::free(memory);
   }
 
+  xnn_memory_hooks hooks() { return {Allocate, Release, this}; }
+
   // Makes the call fail at each of its allocations in turn, until it has none left to fail at.
   xnn_result Exhaust(const std::function<xnn_result()>& call) {
     for (ptrdiff_t failing = 1;; failing++) {

@@ -38,8 +38,24 @@ pthreadpool_t Pool(size_t threads) {
   return pools[threads];
 }
 
-Random::Random()
-    : seed_(Seed()), engine_(seed_), trace_(__FILE__, __LINE__, "XNN_TEST_SEED=" + std::to_string(seed_)) {}
+Context MakeContext(const xnn_options& options) {
+  xnn_context* context = nullptr;
+  xnn_create_context(&options, &context);
+  return {context, xnn_destroy_context};
+}
+
+Random::Random(std::string_view steering)
+    : steering_(steering),
+      seed_(Seed()),
+      engine_(seed_),
+      trace_(__FILE__, __LINE__, "XNN_TEST_SEED=" + std::to_string(seed_)) {}
+
+size_t Random::Size(size_t min, size_t max) {
+  if (steering_.empty()) return std::uniform_int_distribution<size_t>(min, max)(engine_);
+  const auto byte = static_cast<uint8_t>(steering_[0]);
+  steering_.remove_prefix(1);
+  return min + byte % (max - min + 1);
+}
 
 void IsaTest::SetUp() {
   kernels = xnn_isa_kernels(GetParam());

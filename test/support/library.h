@@ -7,6 +7,7 @@
 #include <memory>
 #include <random>
 #include <string>
+#include <string_view>
 
 #include "xnn.h"
 
@@ -37,9 +38,10 @@ pthreadpool_t Pool(size_t threads);
 // Seeded by XNN_TEST_SEED, or with 1. A failure shows the seed.
 class Random {
  public:
-  Random();
-  size_t Size(size_t min, size_t max) { return std::uniform_int_distribution<size_t>(min, max)(engine_); }
-  int Int(int min, int max) { return std::uniform_int_distribution<int>(min, max)(engine_); }
+  // A fuzzer steers the first calls of Size, and of what is made of it, by a byte each.
+  explicit Random(std::string_view steering = {});
+  size_t Size(size_t min, size_t max);
+  int Int(int min, int max) { return static_cast<int>(min + Size(0, int64_t{max} - min)); }
   float Real(float min, float max) { return std::uniform_real_distribution<float>(min, max)(engine_); }
   bool OneIn(size_t n) { return Size(1, n) == 1; }
   template <typename T>
@@ -48,6 +50,7 @@ class Random {
   }
 
  private:
+  std::string_view steering_;
   unsigned seed_;
   std::mt19937 engine_;
   ::testing::ScopedTrace trace_;
@@ -63,6 +66,11 @@ class IsaTest : public ::testing::TestWithParam<size_t> {
   xnn_context* context = nullptr;
   Random random;
 };
+
+using Context = std::unique_ptr<xnn_context, decltype(&xnn_destroy_context)>;
+
+// Null if the options are refused.
+Context MakeContext(const xnn_options& options);
 
 // Owns an operator: xnn_create_unary(&descriptor, op.out()).
 class Operator {
