@@ -11,10 +11,13 @@
 #define MAX_WIDTH 14
 #define MAX_TAPS 7
 
+// AVX2, AVX-512 and NEON. The others serve few processors, and get less code.
+#define IS_MODERN (VLANES >= 8 || VREGISTERS == 32)
+
 // Sets of tile widths. The widths of most images are multiples of 6, 7 or 8.
 #define FEW_WIDTHS (1 << 1 | 1 << 4)
-#define SOME_WIDTHS (FEW_WIDTHS | 1 << 2 | 1 << 7 | 1 << 8)
-#define MANY_WIDTHS (VLANES >= 8 || VREGISTERS == 32 ? SOME_WIDTHS | 1 << 3 | 1 << 6 : SOME_WIDTHS)
+#define SOME_WIDTHS (IS_MODERN ? FEW_WIDTHS | 1 << 2 | 1 << 7 | 1 << 8 : FEW_WIDTHS | 1 << 7)
+#define MANY_WIDTHS (IS_MODERN ? SOME_WIDTHS | 1 << 3 | 1 << 6 : SOME_WIDTHS)
 #define ALL_WIDTHS (VREGISTERS == 32 ? MANY_WIDTHS | 1 << 12 | 1 << 14 : MANY_WIDTHS)
 
 // Always constant.
@@ -180,7 +183,6 @@ XNN_INLINE void convolve(const struct variant v, const struct xnn_depthwise_args
 #if VLANES > 1
 #define SLIDING_VARIANTS(X)                                    \
   X(depthwise_3s1, xnn_f32, 3, 1, false, ALL_WIDTHS, VMASKED)  \
-  X(depthwise_3s2, xnn_f32, 3, 2, false, MANY_WIDTHS, VMASKED) \
   X(depthwise_5s1, xnn_f32, 5, 1, false, ALL_WIDTHS, VMASKED)  \
   X(depthwise_5s2, xnn_f32, 5, 2, false, MANY_WIDTHS, VMASKED) \
   X(depthwise_7s1, xnn_f32, 7, 1, false, SOME_WIDTHS, VMASKED)
@@ -188,11 +190,11 @@ XNN_INLINE void convolve(const struct variant v, const struct xnn_depthwise_args
 #define SLIDING_VARIANTS(X)
 #endif
 
-// Where f16 is converted in software, that is the cost, and the kernel that spreads is as good as any.
-#if VLANES >= 8 || VREGISTERS == 32
+// Where f16 is converted in software, that is the cost, and the kernel that spreads is as good as any. Elsewhere
+// the conversions are the limit of 3 taps, and only a load of whole vectors is one instruction with its conversion.
+#if IS_MODERN
 #define F16_VARIANTS(X)                                            \
-  X(depthwise_f16_3s1, xnn_f16, 3, 1, false, ALL_WIDTHS, VMASKED)  \
-  X(depthwise_f16_3s2, xnn_f16, 3, 2, false, SOME_WIDTHS, VMASKED) \
+  X(depthwise_f16_3s1, xnn_f16, 3, 1, false, ALL_WIDTHS, false)    \
   X(depthwise_f16_5s1, xnn_f16, 5, 1, false, ALL_WIDTHS, VMASKED)  \
   X(depthwise_f16_5s2, xnn_f16, 5, 2, false, SOME_WIDTHS, VMASKED) \
   X(depthwise_f16_any, xnn_f16, 0, 0, false, SOME_WIDTHS, VMASKED)
@@ -200,8 +202,19 @@ XNN_INLINE void convolve(const struct variant v, const struct xnn_depthwise_args
 #define F16_VARIANTS(X)
 #endif
 
+// With masks, depthwise_3x3 is faster than these.
+#if VMASKED || VLANES == 1
+#define STRIDED_3_VARIANTS(X)
+#elif IS_MODERN
+#define STRIDED_3_VARIANTS(X)                                \
+  X(depthwise_3s2, xnn_f32, 3, 2, false, MANY_WIDTHS, false) \
+  X(depthwise_f16_3s2, xnn_f16, 3, 2, false, SOME_WIDTHS, false)
+#else
+#define STRIDED_3_VARIANTS(X) X(depthwise_3s2, xnn_f32, 3, 2, false, MANY_WIDTHS, false)
+#endif
+
 // Of those that fit a case, the first is the fastest.
-#define VARIANTS(X) SLIDING_VARIANTS(X) F16_VARIANTS(X) GENERAL_VARIANTS(X)
+#define VARIANTS(X) SLIDING_VARIANTS(X) STRIDED_3_VARIANTS(X) F16_VARIANTS(X) GENERAL_VARIANTS(X)
 
 #define INSTANTIATE(name, ...) \
   static void name(const struct xnn_depthwise_args* a) { convolve((struct variant){__VA_ARGS__}, a); }

@@ -11,6 +11,7 @@ struct band {
   enum xnn_type type;
   int stride, lines;
   bool is_plain;  // There is only a clamp, and no prefetch. Then all that the loop needs fits in registers.
+  bool is_whole;  // The run needs no masks.
 };
 
 XNN_INLINE void sum_column(const struct band b, vf32* sums, const vf32 weights[9], const char* input, size_t pixel_step,
@@ -20,17 +21,20 @@ XNN_INLINE void sum_column(const struct band b, vf32* sums, const vf32 weights[9
     if (row == 0 && (flags & xnn_pads_top)) continue;
     if (row == rows - 1 && (flags & xnn_pads_bottom)) continue;
     XNN_UNROLL for (int x = 0; x < 3; x++) {
-      const vf32 value = vf32_load_masked(b.type, xnn_at(input, (size_t)x * pixel_step), taps[x]);
+      const void* tap = xnn_at(input, (size_t)x * pixel_step);
+      const vf32 value = b.is_whole ? vf32_load_as(b.type, tap, VLANES) : vf32_load_masked(b.type, tap, taps[x]);
       XNN_UNROLL for (int line = 0; line < b.lines; line++) {
         const int y = row - line * b.stride;
         if (y >= 0 && y < 3) sums[line] = vf32_fma(value, weights[3 * y + x], sums[line]);
       }
     }
   }
-  if (!b.is_plain && (flags & xnn_prefetches)) {
-    XNN_UNROLL for (int row = 0; row < b.lines * b.stride; row++, input = xnn_opaque(xnn_at(input, line_step))) {
-      __builtin_prefetch(xnn_at(input, pixel_step), 0, 2);
-    }
+}
+
+// Each step fetches its share of the next band's lines, in the order of their addresses, which memory serves fastest.
+XNN_INLINE void prefetch_share(const struct band b, const char** ahead) {
+  XNN_UNROLL for (int i = 0; i < b.lines * b.stride * b.stride; i++, *ahead = xnn_at(*ahead, VBYTES)) {
+    __builtin_prefetch(*ahead, 0, 2);
   }
 }
 
@@ -55,7 +59,7 @@ XNN_INLINE void finish_column(const int lines, vf32* sums, const struct xnn_dept
 }
 
 XNN_INLINE void convolve_run(const struct band b, const struct xnn_depthwise_3x3_args* a,
-                             const struct xnn_depthwise_run* run) {
+                             const struct xnn_depthwise_run* run, const char** ahead) {
   const struct xnn_epilogue* e = &a->epilogue;
   const size_t pixel_step = a->pixel_step, line_step = a->line_step;
   const struct xnn_depthwise_3x3_args fixed = *a;
@@ -72,36 +76,49 @@ XNN_INLINE void convolve_run(const struct band b, const struct xnn_depthwise_3x3
     vf32 sums[XNN_DEPTHWISE_3X3_LINES];
     XNN_UNROLL for (int l = 0; l < b.lines; l++) sums[l] = block[0];
     sum_column(b, sums, block + 1, xnn_opaque(input), pixel_step, line_step, taps, flags);
+    if (!b.is_plain && (flags & xnn_prefetches)) prefetch_share(b, ahead);
     XNN_UNROLL for (int l = 0; l < b.lines; l++) sums[l] = vf32_clamp(sums[l], min, max);
     const struct xnn_depthwise_3x3_args* args = b.is_plain ? &fixed : (const void*)xnn_opaque(a);
     if (!b.is_plain) finish_column(b.lines, sums, args, flags, left, (const void*)xnn_opaque(run));
     const size_t output_line_step = args->epilogue.output_stride;
     char* to = xnn_opaque(output);
     XNN_UNROLL for (int l = 0; l < b.lines; l++, to = xnn_opaque(xnn_at(to, output_line_step))) {
-      vf32_store_masked(b.type, to, sums[l], taps[1]);
+      b.is_whole ? vf32_store_as(b.type, to, sums[l], VLANES) : vf32_store_masked(b.type, to, sums[l], taps[1]);
     }
     input = xnn_at(input, args->input_step);
     output += args->output_step;
   }
 }
 
+// A load without a mask joins its conversion from f16. It also trains the processor's prefetchers, which helps with
+// memory, but takes up to a third more time where a cache holds the input.
+XNN_INLINE bool gains_without_masks(const struct band b, unsigned flags) {
+  if (b.type == xnn_f16) return b.lines == XNN_DEPTHWISE_3X3_LINES;
+  return !b.is_plain && b.stride == 1 && b.lines == 2 && (flags & xnn_prefetches);
+}
+
 XNN_INLINE void convolve_band(const struct band b, const struct xnn_depthwise_3x3_args* a) {
+  const char* ahead = xnn_at(a->input, (size_t)((b.lines - 1) * b.stride + 3) * a->line_step);
   for (const struct xnn_depthwise_run* run = a->runs; run->count != 0; run++) {
     a = (const void*)xnn_opaque(a);
-    convolve_run(b, a, run);
+    if (gains_without_masks(b, a->flags) && (run->tap_lanes[0] & run->tap_lanes[2]) == UINT16_MAX) {
+      convolve_run((struct band){b.type, b.stride, b.lines, b.is_plain, true}, a, run, &ahead);
+    } else {
+      convolve_run(b, a, run, &ahead);
+    }
   }
 }
 
 XNN_INLINE void convolve_3x3(const enum xnn_type type, const int stride, const bool is_plain,
                              const struct xnn_depthwise_3x3_args* a) {
   if (a->lines == 4) {
-    convolve_band((struct band){type, stride, 4, is_plain}, a);
+    convolve_band((struct band){type, stride, 4, is_plain, false}, a);
   } else if (a->lines == 3) {
-    convolve_band((struct band){type, stride, 3, is_plain}, a);
+    convolve_band((struct band){type, stride, 3, is_plain, false}, a);
   } else if (a->lines == 2) {
-    convolve_band((struct band){type, stride, 2, is_plain}, a);
+    convolve_band((struct band){type, stride, 2, is_plain, false}, a);
   } else {
-    convolve_band((struct band){type, stride, 1, is_plain}, a);
+    convolve_band((struct band){type, stride, 1, is_plain, false}, a);
   }
 }
 

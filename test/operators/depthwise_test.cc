@@ -77,6 +77,18 @@ TEST_P(Depthwise, ThreeByThreeOnAnyChannels) {
   }
 }
 
+// Wide gaps make the image as large as one that no cache holds.
+TEST_P(Depthwise, ThreeByThreeFromMemory) {
+  for (const size_t stride : {1, 2}) {
+    xnn_convolution d = Descriptor(20);
+    d.input.type = d.output.type = xnn_f32;
+    d.kernel[0] = d.kernel[1] = 3;
+    d.stride[0] = d.stride[1] = stride;
+    d.padding = xnn_padding_same;
+    ASSERT_TRUE(ConvolutionTester(d, {1, 13, 41, 20}).gaps(4000, 0).Test(random));
+  }
+}
+
 TEST_P(Depthwise, DilatedLinesSlide) {
   for (int i = 0; i < 30; i++) {
     xnn_convolution d = Descriptor(16);

@@ -1,7 +1,11 @@
 // Float depthwise convolution, straight from the input: the outputs are cut into rectangles that read the same taps.
 #include "src/operators/convolution/depthwise.h"
 
-#define STRIP_VECTORS 8      // Of channels at a time, if there are many: their lines and weights then stay in L1.
+// Many channels go in strips, so that their lines and weights stay in L1. Narrow strips take many calls.
+#define STRIP_BYTES (32 << 10)
+#define MAX_STRIP_VECTORS 8
+#define MIN_STRIP_CHANNELS 64
+
 #define MIN_PHASE_OUTPUTS 4  // Of a dilated line, for sliding along it to pay.
 
 static bool suits(const struct xnn_conv* conv) {
@@ -16,10 +20,14 @@ static bool suits(const struct xnn_conv* conv) {
 static const struct xnn_depthwise_kernel* find_kernel(const struct xnn_conv* conv, size_t taps, size_t stride) {
   const struct xnn_convolution* d = &conv->d;
   const struct xnn_depthwise_kernels* family = conv->op.kernels->depthwise;
+  const struct xnn_depthwise_kernel* general = ((const struct xnn_depthwise*)conv->state)->general;
+  // The general kernel decides whether the last block of weights overlaps the one before.
+  const bool may_overlap = (general == NULL || !general->partial) && d->output_channels >= family->lanes;
+  const bool has_whole_blocks = may_overlap || d->output_channels % family->lanes == 0;
   for (size_t i = 0; i < family->count; i++) {
     const struct xnn_depthwise_kernel* kernel = &family->kernels[i];
-    const bool takes_channels = (kernel->spreads || d->output_channels == d->groups) &&
-                                (kernel->partial || d->output_channels >= family->lanes);
+    const bool takes_channels =
+        (kernel->spreads || d->output_channels == d->groups) && (kernel->partial || has_whole_blocks);
     if (kernel->type == d->input.type && takes_channels && kernel->taps == taps && kernel->stride == stride) {
       return kernel;
     }
@@ -246,7 +254,10 @@ static void plan_sweeps(const struct xnn_conv* conv, struct xnn_depthwise* self)
       sliding != NULL && axis->dilation > 1 && axis->stride == 1 && axis->output >= MIN_PHASE_OUTPUTS * axis->dilation;
   self->sliding = axis->dilation == 1 || self->splits_phases ? sliding : NULL;
   const size_t vectors = xnn_ceil_div(conv->d.output_channels, self->lanes);
-  self->strip_channels = xnn_ceil_div(vectors, xnn_or_one(vectors / STRIP_VECTORS)) * self->lanes;
+  const size_t vector_bytes = self->lanes * xnn_type_size(conv->d.input.type);
+  const size_t fitting = STRIP_BYTES / (self->axes[xnn_height].kernel * axis->input * vector_bytes + self->block_step);
+  const size_t strip = xnn_min(xnn_max(fitting, MIN_STRIP_CHANNELS / self->lanes), MAX_STRIP_VECTORS);
+  self->strip_channels = xnn_ceil_div(vectors, xnn_or_one(vectors / strip)) * self->lanes;
 }
 
 static xnn_result plan(struct xnn_conv* conv) {

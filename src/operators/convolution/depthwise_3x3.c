@@ -4,11 +4,13 @@
 // array, and a step is a period of pixels, which make whole vectors.
 #include "src/operators/convolution/depthwise.h"
 
-#define CACHED_BYTES (8 << 20)  // A larger input comes from memory, where the strided walk defeats the prefetchers.
+#define CACHED_BYTES (8 << 20)   // A larger input comes from memory, where the strided walk defeats the prefetchers.
+#define CHAINED_BYTES (1 << 20)  // A call that reads less may be a band of a chain, whose input is in cache after all.
 #define MAX_PERIOD_CHANNELS 512
 #define MIN_STEPS 6         // Of a flat line, whose first and last steps are runs of their own.
 #define STRETCH_BYTES 4096  // Of a line, for all channels to pass over while it is in L1.
 #define MIN_STRETCH_STEPS 32
+#define PREFETCHING_STRETCH_STEPS 16
 
 static bool has_kernel(const struct xnn_conv* conv) {
   const struct xnn_convolution* d = &conv->d;
@@ -88,7 +90,8 @@ static size_t list_runs(const struct xnn_conv* conv, size_t pixels, struct xnn_d
   const struct xnn_depthwise* self = conv->state;
   const size_t steps = xnn_ceil_div(conv->axes[xnn_width].output, pixels);
   const size_t blocks = xnn_ceil_div(pixels * conv->d.output_channels, self->lanes);
-  const size_t most = blocks == 1 ? steps : xnn_max(STRETCH_BYTES / self->walk.input_step, MIN_STRETCH_STEPS);
+  const size_t least = self->walk.flags & xnn_prefetches ? PREFETCHING_STRETCH_STEPS : MIN_STRETCH_STEPS;
+  const size_t most = blocks == 1 ? steps : xnn_max(STRETCH_BYTES / self->walk.input_step, least);
   const size_t stretch = xnn_ceil_div(steps, xnn_ceil_div(steps, most));
   size_t count = 0;
   for (size_t begin = 0; begin < steps; begin += stretch) {
@@ -116,11 +119,15 @@ static void compute(const xnn_operator* op, const struct xnn_call* call, struct 
   const struct xnn_axis* height = &conv->axes[xnn_height];
   const size_t width = conv->axes[xnn_width].output;
   struct xnn_depthwise_3x3_args args = ((const struct xnn_depthwise*)conv->state)->walk;
+  // Memory serves few streams faster than many, so a band then takes two new lines of it.
+  const size_t bytes = xnn_length(pixels) / width * args.stride * args.line_step;
+  const size_t most =
+      (args.flags & xnn_prefetches) && bytes > CHAINED_BYTES ? 2 / args.stride : XNN_DEPTHWISE_3X3_LINES;
   for (size_t line = pixels.begin / width, end = pixels.end / width; line < end; line += args.lines) {
     const size_t y = line % height->output, top = y * height->stride;
     // Bands of like height, since one or two lines have few sums to hide the latency of a multiply-add.
     const size_t left = xnn_min(end - line, height->output - y);
-    args.lines = left == 5 || left == 6 ? 3 : xnn_min(left, XNN_DEPTHWISE_3X3_LINES);
+    args.lines = xnn_min(left == 5 || left == 6 ? 3 : left, most);
     const size_t bottom = top + (args.lines - 1) * height->stride + 2;
     args.flags = (args.flags & xnn_prefetches) | (top < height->pad ? xnn_pads_top : 0) |
                  (bottom >= height->pad + height->input ? xnn_pads_bottom : 0);
@@ -141,7 +148,8 @@ xnn_result xnn_plan_depthwise_3x3(struct xnn_conv* conv) {
                                                .input_step = pixels * axis->stride * pitch,
                                                .output_step = pixels * conv->post.output_stride,
                                                .addend_step = pixels * conv->post.addend_stride};
-  if (axis->stride == 1 && xnn_conv_pixels(conv) * pitch > CACHED_BYTES) self->walk.flags = xnn_prefetches;
+  const size_t bytes = conv->images * conv->axes[xnn_height].input * self->walk.line_step;
+  if (conv->d.input.type == xnn_f32 && bytes > CACHED_BYTES) self->walk.flags = xnn_prefetches;
   struct xnn_depthwise_run* runs =
       xnn_heap_zeroed(&conv->op.plan_heap, list_runs(conv, pixels, NULL) + 1, sizeof *runs);
   XNN_ALLOCATED(runs);
