@@ -61,6 +61,17 @@ XNN_INLINE vi32 combine(variant v, vi32 x, vi32 y) {
   return (vi32)(is_average(v) ? (vf32)x + (vf32)y : vf32_max((vf32)x, (vf32)y));
 }
 
+// On x86 without masks, a maximum that keeps NaN takes three instructions.
+#if defined(__x86_64__) && !VMASKED
+#define MAX_IS_SLOW true
+#else
+#define MAX_IS_SLOW false
+#endif
+
+XNN_INLINE vi32 combine_maybe_losing_nan(variant v, const bool may_lose, vi32 x, vi32 y) {
+  return may_lose ? (vi32)vf32_at_least((vf32)x, (vf32)y) : combine(v, x, y);
+}
+
 XNN_INLINE void finish(variant v, const struct xnn_pool_args* a, vi32 x, void* p, size_t n) {
   const vf32 min = vf32_splat(a->bounds.min), max = vf32_splat(a->bounds.max);
   if (v == xnn_max_bytes) {
@@ -97,8 +108,10 @@ XNN_INLINE void pool_any(variant v, const size_t count, const struct xnn_pool_ar
   XNN_UNROLL for (size_t i = 0; i < count; i++) finish(v, a, total[i], output + i * a->output_stride, n);
 }
 
-// The same for square windows of `side` taps that begin `stride` columns apart.
-XNN_INLINE void pool_square(variant v, const size_t side, const size_t stride, const size_t count,
+// The same for square windows of `side` taps that begin `stride` columns apart. Returns whether it stored the results.
+//
+// If it `probes`, it gives up when a sum of products of the inputs is NaN, as it is if any of them is.
+XNN_INLINE bool pool_square(variant v, const size_t side, const size_t stride, const size_t count,
                             const struct xnn_pool_args* a, vi32 first, const char* input, char* output) {
   vi32 columns[2 * TILE + 1];
   if (side == 2 && a->from_memory) {
@@ -106,17 +119,24 @@ XNN_INLINE void pool_square(variant v, const size_t side, const size_t stride, c
       __builtin_prefetch(xnn_at(input, (2 + i / 2) * a->rows.step + i % 2 * a->columns.step), 0, 2);
     }
   }
+  const bool probes = MAX_IS_SLOW && v == xnn_max_f32 && side == 3;
+  vf32 probe = vf32_splat(0);
   XNN_UNROLL for (size_t j = 0; j < (count - 1) * stride + side; j++, input += a->columns.step) {
-    columns[j] = load(v, a, input, lanes_of(v));
-    XNN_UNROLL for (size_t row = 1; row < side; row++) {
-      columns[j] = combine(v, columns[j], load(v, a, input + row * a->rows.step, lanes_of(v)));
+    vi32 x[3];
+    XNN_UNROLL for (size_t row = 0; row < side; row++) {
+      x[row] = load(v, a, input + row * a->rows.step, lanes_of(v));
+      columns[j] = row == 0 ? x[0] : combine_maybe_losing_nan(v, probes, columns[j], x[row]);
     }
+    if (probes) probe += vf32_fma((vf32)x[0], (vf32)x[1], (vf32)x[2]);
   }
+  if (probes && vmask_any(~vf32_equal(probe, probe))) return false;
   XNN_UNROLL for (size_t i = 0; i < count; i++) {
     vi32 total = first;
-    XNN_UNROLL for (size_t j = 0; j < side; j++) total = combine(v, total, columns[i * stride + j]);
+    XNN_UNROLL for (size_t j = 0; j < side; j++) total =
+        combine_maybe_losing_nan(v, probes, total, columns[i * stride + j]);
     finish(v, a, total, output + i * a->output_stride, lanes_of(v));
   }
+  return true;
 }
 
 struct tiling {
@@ -135,9 +155,7 @@ XNN_INLINE void pool_pixels(variant v, const struct tiling t, const struct xnn_p
     for (size_t done = 0; done < bytes; done += lanes_of(v) * size) {
       const char* from = xnn_at(input, pixel * a->pixels.step + xnn_min(done, last));
       char* to = output + pixel * a->output_stride + xnn_min(done, last);
-      if (t.side != 0) {
-        pool_square(v, t.side, t.stride, t.pixels, a, first, from, to);
-      } else {
+      if (t.side == 0 || !pool_square(v, t.side, t.stride, t.pixels, a, first, from, to)) {
         pool_any(v, t.pixels, a, first, from, to, n);
       }
     }
@@ -192,15 +210,16 @@ XNN_INLINE void global_tile(variant v, const size_t count, const struct xnn_pool
 XNN_INLINE void pool_global(variant v, const struct xnn_pool_args* args, const void* input, void* output) {
   const struct xnn_pool_args a = *args;
   const size_t lanes = lanes_of(v), size = xnn_type_size(type_of(v));
+  const bool tiled = is_tuned(v) && is_average(v);  // Networks seldom take a global maximum.
   size_t offsets[GLOBAL_TILE] = {0};
   if (a.channels < lanes) {
     global_tile(v, 1, &a, input, offsets, output, a.channels);
     return;
   }
-  for (size_t done = 0; done < a.channels; done += (is_tuned(v) ? GLOBAL_TILE : 1) * lanes) {
+  for (size_t done = 0; done < a.channels; done += (tiled ? GLOBAL_TILE : 1) * lanes) {
     XNN_UNROLL for (size_t i = 0; i < GLOBAL_TILE; i++) offsets[i] =
         xnn_min(done + i * lanes, a.channels - lanes) * size;
-    if (a.channels - done <= lanes || !is_tuned(v)) {
+    if (a.channels - done <= lanes || !tiled) {
       global_tile(v, 1, &a, input, offsets, output, lanes);
     } else if (GLOBAL_TILE == 2 || a.channels - done <= 2 * lanes) {
       global_tile(v, 2, &a, input, offsets, output, lanes);
