@@ -1,6 +1,7 @@
 #include "bench/support/timing.h"
 
 #include <fp16.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <chrono>
@@ -25,9 +26,14 @@ double BestSeconds(const std::function<void()>& call, double budget) {
 }
 
 std::shared_ptr<char> Memory(size_t bytes) {
-  constexpr std::align_val_t kPage{4096};
-  return {static_cast<char*>(std::memset(::operator new(bytes, kPage), 0, bytes)),
-          [](char* memory) { ::operator delete(memory, kPage); }};
+  // Small pages fall on the sets of L2 at random, which moves the time of what nearly fills it by a fifth from run to
+  // run. So a buffer that fits a huge page asks for one.
+  constexpr size_t kHugePage = 2 << 20;
+  const size_t size = std::max(bytes, kHugePage);
+  void* memory = ::operator new(size, std::align_val_t{kHugePage});
+  if (size == kHugePage) madvise(memory, size, MADV_HUGEPAGE);
+  return {static_cast<char*>(std::memset(memory, 0, bytes)),
+          [](char* used) { ::operator delete(used, std::align_val_t{kHugePage}); }};
 }
 
 std::shared_ptr<char> RandomValues(xnn_type type, size_t count, double zero_share) {
