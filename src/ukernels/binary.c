@@ -1,4 +1,6 @@
 // Functions of two elements, and selection.
+#define XNN_CALLS_PARTIAL_ACCESSES
+
 #include "src/ukernels/activations.h"
 #include "src/ukernels/byte_add.h"
 #include "src/ukernels/cursor.h"
@@ -37,7 +39,13 @@ XNN_INLINE void map_as(function* f, const enum xnn_type type, const bool compare
     vi32 copies[2];
     struct cursor a = open_row(first, row, size, &copies[0]), b = open_row(second, row, size, &copies[1]);
     void* y = xnn_at(map->output, row * map->output_stride);
-    for (size_t left = columns / width; left != 0; left--, y = xnn_at(y, compares ? width : width * size)) {
+    size_t left = columns / width;
+    if (type == xnn_f16 && !compares && second.repeated) {
+      const vi32 same = copies[1];  // Which lets it be widened once.
+      for (; left != 0; left--, y = xnn_at(y, width * size))
+        apply(f, type, false, take(&a, width), &same, y, width, params);
+    }
+    for (; left != 0; left--, y = xnn_at(y, compares ? width : width * size)) {
       apply(f, type, compares, take(&a, width), take(&b, width), y, width, params);
     }
     if (columns % width != 0) apply(f, type, compares, a.at, b.at, y, columns % width, params);

@@ -112,18 +112,22 @@ XNN_INLINE vf32 vf32_gelu_tanh(vf32 x) {
 }
 
 // With x = m 2^e and m near 1, log m = 2 atanh((m - 1) / (m + 1)). A denormal counts as zero.
-XNN_INLINE vf32 vf32_log(vf32 x) {
-  static const float c[] = {2, 0.666667759F, 0.399775803F, 0.298709422F};
+XNN_INLINE vf32 vf32_log_by_series(vf32 x, const float* c, const int count) {
   const uint32_t root_of_half = 0x3F3504F3;
   const vu32 offset = (vu32)x - root_of_half;
   const vf32 e = vf32_from_i32((vi32)offset >> 23), m = (vf32)((offset & 0x7FFFFF) + root_of_half);
   const vf32 s = (m - 1.0F) / (m + 1.0F);
-  vf32 y = vf32_fma(s, vf32_polynomial(s * s, c, XNN_COUNT(c)), e * XNN_LN_2);
+  vf32 y = vf32_fma(s, vf32_polynomial(s * s, c, count), e * XNN_LN_2);
   // Adding 1 to the exponent field takes all but the positive normal numbers below 2^24.
   if (XNN_LIKELY(!vmask_any(vi32_less((vi32)((vu32)x + (1 << 23)), vi32_splat(1 << 24))))) return y;
   y = vf32_select(vf32_less(x, vf32_splat(INFINITY)), y, x);
   y = vf32_select(vf32_less(x, vf32_splat(FLT_MIN)), vf32_splat(-INFINITY), y);
   return vf32_select(vf32_less_equal(x, vf32_splat(-FLT_MIN)), vf32_splat(NAN), y);
+}
+
+XNN_INLINE vf32 vf32_log(vf32 x) {
+  static const float c[] = {2, 0.666667759F, 0.399775803F, 0.298709422F};
+  return vf32_log_by_series(x, c, XNN_COUNT(c));
 }
 
 // Beyond this, taking multiples of pi away is inexact.
@@ -135,9 +139,8 @@ XNN_NOINLINE __attribute__((cold, unused)) void replace_huge_angles(const vf32* 
   }
 }
 
-// sin x = (-1)^n sin(x - n pi), and cos x = (-1)^n sin(x - (n - 1/2) pi).
-XNN_INLINE vf32 vf32_sin_or_cos(vf32 x, const bool cosine) {
-  static const float c[] = {-0.166666582F, 0.00833303016F, -0.000198068461F, 2.59948774e-06F};
+// The angle of at most pi / 2 whose sine is the result: (-1)^n (x - n pi), or for a cosine (-1)^n (x - (n - 1/2) pi).
+XNN_INLINE vf32 vf32_reduced_angle(vf32 x, const bool cosine) {
   // Parts of pi. Without a fused multiply-add they must be short, so that their products are exact.
 #if XNN_FUSED
   static const float pi[] = {3.14159274F, -8.74227766e-08F};
@@ -150,15 +153,17 @@ XNN_INLINE vf32 vf32_sin_or_cos(vf32 x, const bool cosine) {
   const vf32 n = cosine ? biased - magic - 0.5F : biased - magic;
   vf32 r = x;
   XNN_UNROLL for (size_t i = 0; i < XNN_COUNT(pi); i++) r = vf32_fma_by(n, -pi[i], r);
-  r = (vf32)((vu32)r ^ (vu32)biased << 31);
+  return (vf32)((vu32)r ^ (vu32)biased << 31);
+}
+
+XNN_INLINE vf32 vf32_sin_or_cos(vf32 x, const bool cosine) {
+  static const float c[] = {-0.166666582F, 0.00833303016F, -0.000198068461F, 2.59948774e-06F};
+  const vf32 r = vf32_reduced_angle(x, cosine);
   const vf32 y = vf32_fma(vf32_polynomial(r * r, c, XNN_COUNT(c)) * (r * r), r, r);
   if (XNN_LIKELY(!vmask_any(vf32_less(vf32_splat(XNN_FAST_ANGLE_LIMIT), vf32_abs(x))))) return y;
   vf32 angles = x, results = y;
   replace_huge_angles(&angles, &results, cosine);
   return results;
 }
-
-XNN_INLINE vf32 vf32_sin(vf32 x) { return vf32_sin_or_cos(x, false); }
-XNN_INLINE vf32 vf32_cos(vf32 x) { return vf32_sin_or_cos(x, true); }
 
 #endif  // XNN_UKERNELS_MATH_H_

@@ -36,4 +36,16 @@ XNN_INLINE vf32 vf32_rough_gelu_tanh(vf32 x) {
   return x / (vf32_rough_exp2(vf32_gelu_tanh_exponent(x), true) + 1.0F);
 }
 
+XNN_INLINE vf32 vf32_rough_log(vf32 x) {
+  static const float c[] = {1.99995553F, 0.678679824F};
+  return vf32_log_by_series(x, c, XNN_COUNT(c));
+}
+
+// No finite f16 is a huge angle.
+XNN_INLINE vf32 vf32_rough_sin_or_cos(vf32 x, const bool cosine) {
+  static const float c[] = {0.999891818F, -0.165960118F, 0.00760290353F};
+  const vf32 r = vf32_reduced_angle(x, cosine);
+  return r * vf32_polynomial(r * r, c, XNN_COUNT(c));
+}
+
 #endif  // XNN_UKERNELS_MATH_F16_H_

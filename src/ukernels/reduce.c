@@ -1,3 +1,5 @@
+#define XNN_CALLS_PARTIAL_ACCESSES
+
 #include "src/params/reduce.h"
 
 #include "src/ukernels/simd/bytes.h"
@@ -264,9 +266,10 @@ XNN_INLINE void along(const struct kind k, const struct xnn_fold f) {
   size_t row = 0;
   if (k.operation != FIND && f.columns == 2) row = fold_pairs(k, &f);
   if (k.operation == ARG_MAX && f.columns > SPAN / 8 && f.columns <= SPAN) row = arg_max_of_spans(&f);
+  vf32 parts[VLANES];
+  XNN_UNROLL for (size_t j = 0; j < VLANES; j++) parts[j] = neutral(k);
   for (; row < f.rows; row += VLANES) {
     const size_t count = xnn_min(f.rows - row, VLANES);
-    vf32 parts[VLANES];
     size_t used = VLANES;
     if (log2_width < VLOG2_LANES) {
       used = (size_t)1 << (log2_width - 1);

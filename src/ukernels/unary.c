@@ -6,13 +6,15 @@
 #pragma GCC optimize("schedule-insns", "sched-pressure")
 #endif
 
+#define XNN_CALLS_PARTIAL_ACCESSES
+
 #include "src/params/map.h"
 #include "src/ukernels/activations.h"
 #include "src/ukernels/half.h"
 #include "src/ukernels/math_f16.h"
 
-// `f16` is a constant, which allows a rougher formula.
-typedef vf32 function(vf32 x, bool f16, const struct xnn_float_params* params);
+// `f16` is a constant, which allows a rougher formula. So is `way`, the place of the vector in its step.
+typedef vf32 function(vf32 x, bool f16, size_t way, const struct xnn_float_params* params);
 
 #define WAYS (VLANES == 16 ? 4 : 2)  // Vectors in a step.
 
@@ -32,7 +34,7 @@ XNN_INLINE void map_steps(function* f, const enum xnn_type type, const void* x, 
   if (f16) load_step(type, x, 0, inputs);
   for (size_t i = 0; i < n; i += step) {
     if (!f16) load_step(type, x, i, inputs);
-    XNN_UNROLL for (size_t j = 0; j < WAYS; j++) results[j] = f(inputs[j], f16, p);
+    XNN_UNROLL for (size_t j = 0; j < WAYS; j++) results[j] = f(inputs[j], f16, j, p);
     if (f16) load_step(type, x, xnn_min(i + step, n - step), inputs);
     XNN_UNROLL for (size_t j = 0; j < WAYS; j++) {
       vf32_store_as(type, xnn_at(y, (i + j * VLANES) * xnn_type_size(type)), results[j], VLANES);
@@ -50,7 +52,8 @@ XNN_INLINE void map_as(function* f, const enum xnn_type type, const struct xnn_m
     map_steps(f, type, x, y, whole, &p);
     for (size_t i = whole; i < columns; i += VLANES) {
       const size_t n = xnn_min(columns - i, VLANES);
-      vf32_store_as(type, xnn_at(y, i * size), f(vf32_load_as(type, xnn_at(x, i * size), n), type == xnn_f16, &p), n);
+      const vf32 input = vf32_load_as(type, xnn_at(x, i * size), n);
+      vf32_store_as(type, xnn_at(y, i * size), f(input, type == xnn_f16, 0, &p), n);
     }
   }
 }
@@ -63,8 +66,9 @@ XNN_INLINE void map_floats(function* f, const struct xnn_map* map, const struct 
   }
 }
 
-XNN_INLINE vf32 clamped(vf32 x, bool f16, const struct xnn_float_params* p) {
-  (void)f16;
+#define UNUSED __attribute__((unused))
+
+XNN_INLINE vf32 clamped(vf32 x, bool f16 UNUSED, size_t way UNUSED, const struct xnn_float_params* p) {
   return vf32_clamp(x, vf32_splat(p->bounds.min), vf32_splat(p->bounds.max));
 }
 
@@ -107,20 +111,20 @@ XNN_INLINE vf32 vf32_sign(vf32 x) {
   return vf32_select(vf32_less(vf32_splat(0), vf32_abs(x)), vf32_copy_sign(vf32_splat(1), x), x);
 }
 
-#define UNUSED __attribute__((unused))
-
-// Defines the kernel `name` from a formula in x, f16 and p.
-#define KERNEL(name, formula)                                                                                     \
-  XNN_INLINE vf32 name##_of(vf32 x, bool f16 UNUSED, const struct xnn_float_params* p UNUSED) { return formula; } \
+// Defines the kernel `name` from a formula in x, f16, way and p.
+#define KERNEL(name, formula)                                                                                      \
+  XNN_INLINE vf32 name##_of(vf32 x, bool f16 UNUSED, size_t way UNUSED, const struct xnn_float_params* p UNUSED) { \
+    return formula;                                                                                                \
+  }                                                                                                                \
   static void name(const struct xnn_map* map, const void* p) { map_floats(name##_of, map, p), clamp_output(map, p); }
 
 KERNEL(square, (x * x))
-KERNEL(root, vf32_sqrt(x))
+KERNEL(root, way == 1 ? vf32_sqrt_by_products(x) : vf32_sqrt(x))
 KERNEL(inverse_root, f16 ? vf32_rough_rsqrt(x) : vf32_rsqrt(x))
 KERNEL(exponential, f16 ? vf32_rough_exp(x) : vf32_exp(x))
-KERNEL(logarithm, vf32_log(x))
-KERNEL(sine, vf32_sin(x))
-KERNEL(cosine, vf32_cos(x))
+KERNEL(logarithm, f16 ? vf32_rough_log(x) : vf32_log(x))
+KERNEL(sine, f16 ? vf32_rough_sin_or_cos(x, false) : vf32_sin_or_cos(x, false))
+KERNEL(cosine, f16 ? vf32_rough_sin_or_cos(x, true) : vf32_sin_or_cos(x, true))
 KERNEL(hyperbolic_tangent, f16 ? vf32_rough_tanh(x) : vf32_tanh(x))
 KERNEL(sigmoid, f16 ? vf32_rough_sigmoid(x) : vf32_sigmoid(x))
 KERNEL(gelu, f16 ? vf32_rough_gelu(x) : vf32_gelu(x))

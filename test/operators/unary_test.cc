@@ -47,6 +47,20 @@ TEST_P(UnaryTest, KeepsItsErrorBounds) {
   }
 }
 
+TEST_P(UnaryTest, RoundsSquareRootsExactly) {
+  const Array x(xnn_f32, {8192}), y(xnn_f32, x.shape());
+  std::vector<double> expected;
+  for (size_t i = 0; i < x.size(); i++) {
+    const float value = std::ldexp(random.Real(1, 4), static_cast<int>(i / 64 * 250 / 128) - 125);
+    *static_cast<float*>(x.At(i)) = value;
+    expected.push_back(std::sqrt(value));
+  }
+  const xnn_unary d = {.context = context, .function = xnn_fn_sqrt};
+  ASSERT_OK(xnn_create_unary(&d, op.out()));
+  ASSERT_TRUE(Runs(op, {&x}, y));
+  EXPECT_TRUE(Matches(y, expected, [](size_t) { return 0; }));
+}
+
 TEST_P(UnaryTest, StaysWithinOneUnitOfF16) {
   const Array x(xnn_f16, {2048}), y(xnn_f16, x.shape());
   // The multiples of 64 include the zeros, the infinities and NaNs.

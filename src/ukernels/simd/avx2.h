@@ -36,7 +36,7 @@ XNN_INLINE vi32 vbytes_load_half(const void* p) { return from_low_half(_mm_loadu
 XNN_INLINE vi32 vbytes_load_quarter(const void* p) { return from_low_half(_mm_loadu_si64(p)); }
 
 // Masked loads and stores are avoided: some processors and emulators fault on the lanes that are left out.
-XNN_INLINE vf32 vf32_load_partial(const void* p, size_t n) {
+XNN_TAIL vf32 vf32_load_partial(const void* p, size_t n) {
   if (n >= VLANES) return _mm256_loadu_ps(p);
   const void* rest = xnn_at(p, 4 * (n & 4));
   __m128i tail = n & 1 ? _mm_cvtsi32_si128(load_i32(xnn_at(rest, 4 * (n & 2)))) : _mm_setzero_si128();

@@ -31,6 +31,15 @@ XNN_INLINE vf32 vf32_rsqrt(vf32 x) {
   return _mm512_mask3_fmadd_ps(y * 0.5F, error, y, vf32_equal(error, error));
 }
 
+// The bits of vf32_sqrt, from other execution units: a Newton step, and then a correction by the exact residue.
+XNN_INLINE vf32 vf32_sqrt_by_products(vf32 x) {
+  const vi32 least = (vi32)vf32_splat(0x1p-64F), span = (vi32)vf32_splat(0x1p64F) - least;
+  if (!XNN_LIKELY(_mm512_cmpgt_epu32_mask((__m512i)((vu32)x - (vu32)least), (__m512i)span) == 0)) return vf32_sqrt(x);
+  const vf32 y = vf32_rough_rsqrt(x), guess = x * y, half = y * 0.5F, error = vf32_fma(-guess, half, vf32_splat(0.5F));
+  const vf32 root = vf32_fma(guess, error, guess);
+  return vf32_fma(vf32_fma(-root, root, x), vf32_fma(half, error, half), root);
+}
+
 #else
 
 // Brings any x into the domain of the next two functions, without changing 2^x by more than a denormal.
@@ -53,6 +62,7 @@ XNN_INLINE vf32 vf32_scale(vf32 v, vf32 n) {
 // min(|x|, limit). A NaN gives either.
 XNN_INLINE vf32 vf32_magnitude_up_to(vf32 x, float limit) { return vf32_at_most(vf32_abs(x), vf32_splat(limit)); }
 
+XNN_INLINE vf32 vf32_sqrt_by_products(vf32 x) { return vf32_sqrt(x); }
 XNN_INLINE vf32 vf32_rsqrt(vf32 x) { return 1.0F / vf32_sqrt(x); }
 XNN_INLINE vf32 vf32_rough_rsqrt(vf32 x) { return vf32_rsqrt(x); }  // Good to 14 bits.
 

@@ -6,6 +6,13 @@
 
 #define VMASKED 0  // Whether a partial load or store is as cheap as a whole one.
 
+// Partial accesses take dozens of instructions. A file where they only end rows defines this first, and calls them.
+#if defined(XNN_CALLS_PARTIAL_ACCESSES) && VLANES > 1
+#define XNN_TAIL XNN_NOINLINE __attribute__((unused))
+#else
+#define XNN_TAIL XNN_INLINE
+#endif
+
 typedef vi32 vmask;
 
 // Comparisons with a NaN are false.
@@ -38,7 +45,7 @@ XNN_INLINE uint64_t load_short(const uint8_t* p, size_t bytes) {
 }
 
 // Put together in registers: a vector that is loaded from several smaller stores waits until they retire.
-XNN_INLINE vi32 vbytes_load_partial(const void* p, size_t bytes) {
+XNN_TAIL vi32 vbytes_load_partial(const void* p, size_t bytes) {
 #if VLANES == 1
   return (vi32){(int32_t)load_short(p, bytes)};
 #else
@@ -58,7 +65,7 @@ XNN_INLINE vi32 vbytes_load_partial(const void* p, size_t bytes) {
 #endif
 }
 
-XNN_INLINE void vbytes_store_partial(void* p, vi32 v, size_t bytes) { copy_short(p, &v, bytes); }
+XNN_TAIL void vbytes_store_partial(void* p, vi32 v, size_t bytes) { copy_short(p, &v, bytes); }
 
 XNN_INLINE int32_t load_i32(const void* p) {
   int32_t word;
@@ -67,7 +74,7 @@ XNN_INLINE int32_t load_i32(const void* p) {
 }
 
 #if VLANES <= 4
-XNN_INLINE vf32 vf32_load_partial(const void* p, size_t n) {
+XNN_TAIL vf32 vf32_load_partial(const void* p, size_t n) {
   if (n >= VLANES) return (vf32)vbytes_load(p);
   vi32 v = {0};
   XNN_UNROLL for (size_t i = 0; i + 1 < VLANES; i++) {
