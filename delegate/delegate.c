@@ -32,7 +32,7 @@ static void set_option(struct settings* settings, const char* key, const char* v
   } else if (!strcmp(key, "max_isa")) {
     settings->options.max_isa = value;
   } else if (!strcmp(key, "precision")) {
-    settings->options.precision = (enum xnn_precision)choose(settings, key, value, "exact, bf16");
+    settings->options.precision = (enum xnn_precision)choose(settings, key, value, "exact, bf16, f16");
   } else if (!strcmp(key, "jit")) {
     settings->options.jit = (enum xnn_jit)choose(settings, key, value, "auto, never, always");
   } else if (!strcmp(key, "cache_dir")) {

@@ -52,6 +52,8 @@ typedef struct xnn_context xnn_context;
 enum xnn_precision {
   xnn_precision_exact,  // The data's own.
   xnn_precision_bf16,   // Multiply f32 matrices in bf16 where the CPU can, accumulating in f32.
+  // Multiply f32 and f16 matrices in f16 where the CPU can, accumulating in f16 too: values past 65504 become infinite.
+  xnn_precision_f16,
 };
 
 enum xnn_jit {

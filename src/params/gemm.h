@@ -18,7 +18,7 @@ struct xnn_rows {
 
 struct xnn_gemm_args {
   struct xnn_rows a;
-  size_t runs, run;  // The run is in 32-bit values: for bf16, in pairs.
+  size_t runs, run;  // For bf16 the run is in pairs.
   size_t n;          // Columns, over consecutive panels. Only the last vector of the last panel may be partial.
   const void* weights;
   size_t panel_stride;  // In bytes.
@@ -63,9 +63,20 @@ struct xnn_gemm_kernels {
   void (*pack)(const struct xnn_gemm_pack_args* args);
   // Converts values of the float type that `type` points to into those that the tiles take as rows.
   void (*stage)(const void* type, const void* from, void* to, size_t count);
+  enum xnn_type row_type;
 };
 
 struct xnn_gemm_bf16_kernels {
+  struct xnn_gemm_kernels gemm;
+};
+
+// The sums are f16, from `initial` on.
+struct xnn_gemm_f16_kernels {
+  struct xnn_gemm_kernels gemm;
+};
+
+// Rows and weights are f16, and the sums f32. It stages nothing.
+struct xnn_gemm_widening_kernels {
   struct xnn_gemm_kernels gemm;
 };
 

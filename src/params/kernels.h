@@ -7,6 +7,8 @@
 #define XNN_KERNEL_FAMILIES(X) \
   X(gemm) \
   X(gemm_bf16) \
+  X(gemm_f16) \
+  X(gemm_widening) \
   X(winograd)                      \
   X(copy)                      \
   X(transpose)                 \

@@ -9,7 +9,7 @@ xnn_result xnn_create_context_sized(const struct xnn_options* given, size_t size
   *context = NULL;
   struct xnn_options options;
   XNN_TRY(xnn_read_sized("options", given, size, &options, sizeof options));
-  XNN_REQUIRE((unsigned)options.precision <= xnn_precision_bf16, "precision is unknown: %u", options.precision);
+  XNN_REQUIRE((unsigned)options.precision <= xnn_precision_f16, "precision is unknown: %u", options.precision);
   XNN_REQUIRE((unsigned)options.jit <= xnn_jit_always, "jit is unknown: %u", options.jit);
   XNN_REQUIRE((options.memory.allocate == NULL) == (options.memory.release == NULL),
               "memory needs both allocate and release, or neither");

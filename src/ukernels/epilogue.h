@@ -4,8 +4,18 @@
 
 #include "src/params/epilogue.h"
 #include "src/ukernels/activations.h"
+#include "src/ukernels/opaque.h"
 
 // A tile is `rows` rows of `vectors` vectors, row by row, of which the last has `last_lanes` columns.
+
+// On Arm, gcc pairs the loads or stores of a row only if it has its address in one register.
+XNN_INLINE void* next_row(const void* row, size_t stride) {
+#ifdef __aarch64__
+  return xnn_opaque(xnn_at(row, stride));
+#else
+  return xnn_at(row, stride);
+#endif
+}
 
 XNN_INLINE void clamp_tile(const int count, vf32* tile, bool floor, bool ceiling, struct xnn_bounds bounds) {
   if (floor) {
@@ -47,26 +57,28 @@ XNN_INLINE void activate_tile(const int rows, const int vectors, vf32* tile, con
 
 XNN_INLINE void store_tile(const enum xnn_type type, const int rows, const int vectors, const vf32* tile, void* output,
                            size_t stride, size_t last_lanes) {
+  if (vectors > 1) output = next_row(output, 0);
   XNN_UNROLL for (int i = 0; i < rows; i++) {
     XNN_UNROLL for (int j = 0; j < vectors; j++) {
       vf32_store_as(type, xnn_at(output, (size_t)j * VLANES * xnn_type_size(type)), tile[i * vectors + j],
                     j + 1 == vectors ? last_lanes : VLANES);
     }
-    output = xnn_at(output, stride);
+    output = vectors > 1 && i + 1 < rows ? next_row(output, stride) : xnn_at(output, stride);
   }
 }
 
 // Out of line, because partial and f16 stores take many instructions where there are no masks.
 XNN_NOINLINE void store_spilled_tile(int rows, int vectors, const vf32* tile, const struct xnn_epilogue* e,
                                      void* output, size_t last_lanes) {
+  const int whole = vectors - (last_lanes != VLANES);
   for (int i = 0; i < rows; i++, output = xnn_at(output, e->output_stride)) {
-    for (int j = 0; j < vectors; j++) {
-      const size_t lanes = j + 1 == vectors ? last_lanes : VLANES;
-      if (e->steps & xnn_step_narrow) {
-        vf32_store_as(xnn_f16, xnn_at(output, (size_t)j * VBYTES / 2), *tile++, lanes);
-      } else {
-        vf32_store_n(xnn_at(output, (size_t)j * VBYTES), *tile++, lanes);
-      }
+    char* to = output;
+    if (e->steps & xnn_step_narrow) {
+      for (int j = 0; j < whole; j++, to += VBYTES / 2) vf32_store_as(xnn_f16, to, *tile++, VLANES);
+      if (whole != vectors) vf32_store_as(xnn_f16, to, *tile++, last_lanes);
+    } else {
+      for (int j = 0; j < whole; j++, to += VBYTES) vf32_store(to, *tile++);
+      if (whole != vectors) vf32_store_n(to, *tile++, last_lanes);
     }
   }
 }

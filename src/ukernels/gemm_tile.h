@@ -5,6 +5,7 @@
 #include "src/params/gemm.h"
 #include "src/ukernels/epilogue.h"
 #include "src/ukernels/simd/by_lane.h"
+#include "src/ukernels/simd/bytes.h"
 
 #define MAX_TILE_ROWS 12
 #define MAX_TILE_VECTORS 8
@@ -17,7 +18,13 @@ struct shape {
   enum xnn_type weight_type;
   int mr, nv, kr, panels;
   int full_mr;  // That of the tiles before it.
+  // Arm can take f16 rows with f16 weights. If the sums are f16 too, a register has two vectors' worth of them.
+  enum xnn_type row_type, sum_type;
 };
+
+XNN_INLINE struct shape reshaped(const struct shape s, const int mr, const int panels) {
+  return (struct shape){s.weight_type, mr, s.nv, s.kr, panels, s.mr, s.row_type, s.sum_type};
+}
 
 XNN_INLINE vf32 step_weights(const struct shape s, const char* weights, size_t panel_stride, const int j) {
   const size_t vector_bytes = s.weight_type == xnn_f16 ? VBYTES / 2 : VBYTES;
@@ -44,17 +51,80 @@ XNN_INLINE void multiply_lanes(const struct shape s, vf32* sums, const char* con
     }
   }
 }
+
+// The f16 weights of two vectors of columns, from vector j on.
+XNN_INLINE vi32 step_halves(const struct shape s, const char* weights, size_t panel_stride, const int step,
+                            const int j) {
+  const size_t at = (size_t)(j / s.nv) * panel_stride + (size_t)(step * s.nv + j % s.nv) * VBYTES / 2;
+  return vbytes_load_n(weights + at, s.nv > 1 ? VBYTES : VBYTES / 2);
+}
+
+// Takes one step over f16 rows, or a vector's worth.
+XNN_INLINE void multiply_halves(const struct shape s, const int steps, vf32* sums, const char* const* a, size_t offset,
+                                const char* weights, size_t panel_stride) {
+  const int vectors = s.nv * s.panels;
+  vi32 x[MAX_TILE_ROWS];
+  XNN_UNROLL for (int i = 0; i < s.mr; i++) {
+    x[i] = steps == 1 ? vbytes_repeat(a[i] + offset, 2) : vbytes_load(a[i] + offset);
+  }
+  vi32 next = step_halves(s, weights, panel_stride, 0, 0);
+  XNN_UNROLL for (int step = 0; step < steps; step++) {
+    XNN_UNROLL for (int j = 0; j < vectors; j += 2) {
+      const vi32 b = next;
+      if (j + 2 < vectors) next = step_halves(s, weights, panel_stride, step, j + 2);
+      if (j + 2 >= vectors && step + 1 < steps) next = step_halves(s, weights, panel_stride, step + 1, 0);
+      XNN_UNROLL for (int i = 0; i < s.mr; i++) {
+        vf32* sum = &sums[i * vectors + j];
+        if (s.sum_type == xnn_f16) {
+          sum[0] = vf16_fma_lane(x[i], step, b, sum[0]);
+        } else {
+          sum[0] = vf32_fma_widening_lane(false, x[i], step, b, sum[0]);
+          if (j + 1 < vectors) sum[1] = vf32_fma_widening_lane(true, x[i], step, b, sum[1]);
+        }
+      }
+    }
+  }
+}
+
+// Rounds each two vectors of a row into the first of them.
+XNN_INLINE void narrow_sums(const struct shape s, vf32* row) {
+  XNN_UNROLL for (int j = 0; j < s.nv; j += 2) row[j] = vf16_from_f32(row[j], row[j + 1 < s.nv ? j + 1 : j]);
+}
+
+// Widened, only a few rows at a time fit the registers.
+XNN_INLINE void finish_narrow_sums(const struct shape s, const vf32* sums, const struct xnn_epilogue* e, size_t row,
+                                   size_t column, size_t last_lanes) {
+  const int together = VREGISTERS / 2 / s.nv;
+  XNN_UNROLL for (int first = 0; first < s.mr; first += together) {
+    const int rows = s.mr - first < together ? s.mr - first : together;
+    vf32 tile[VREGISTERS / 2];
+    XNN_UNROLL for (int i = 0; i < rows * s.nv; i++) {
+      tile[i] = vf32_from_f16(i % s.nv % 2, sums[first * s.nv + i - i % s.nv % 2]);
+    }
+    finish_tile(rows, s.nv, tile, e, row + (size_t)first, column, last_lanes);
+  }
+}
 #endif
 
 XNN_INLINE void multiply_step(const struct shape s, vf32* sums, const char* const* a, size_t offset,
                               const char* weights, size_t panel_stride, size_t tail) {
+#if VBY_LANE
+  if (s.row_type == xnn_f16) {
+    multiply_halves(s, 1, sums, a, offset, weights, panel_stride);
+    return;
+  }
+#endif
   const int vectors = s.nv * s.panels;
+  // One row loads each vector as it needs it: all of them may not fit beside the sums.
   vf32 b[MAX_TILE_VECTORS];
-  XNN_UNROLL for (int j = 0; j < vectors; j++) b[j] = step_weights(s, weights, panel_stride, j);
+  if (s.mr > 1) {
+    XNN_UNROLL for (int j = 0; j < vectors; j++) b[j] = step_weights(s, weights, panel_stride, j);
+  }
   XNN_UNROLL for (int i = 0; i < s.mr; i++) {
     const vf32 x = tail == 0 ? vf32_load_repeated(a[i] + offset, s.kr)
                              : vf32_permute(vf32_load_n(a[i] + offset, tail), vi32_iota() & (s.kr - 1));
     XNN_UNROLL for (int j = 0; j < vectors; j++) {
+      if (s.mr == 1) b[j] = step_weights(s, weights, panel_stride, j);
       vf32* sum = &sums[i * vectors + j];
 #ifdef VHAS_BF16
       *sum = s.weight_type == xnn_bf16 ? vf32_dot_bf16(x, b[j], *sum) : vf32_fma(x, b[j], *sum);
@@ -115,25 +185,35 @@ XNN_INLINE void multiply_tile(const struct shape s, const struct xnn_gemm_args* 
   }
 
   const float* initial = xnn_at(g->initial + column, row * g->initial_stride);
-  vf32 sums[VREGISTERS];
+  vf32 sums[(1 + VBY_LANE) * VREGISTERS];
+  const float* first = initial;
   XNN_UNROLL for (int i = 0; i < s.mr; i++) {
+    first = VBY_LANE ? next_row(first, i != 0 ? g->initial_stride : 0) : xnn_at(initial, i * g->initial_stride);
     XNN_UNROLL for (int j = 0; j < vectors; j++) {
-      sums[i * vectors + j] = s.kr == 1 ? vf32_load(xnn_at(initial + j * VLANES, i * g->initial_stride)) : (vf32){0};
+      sums[i * vectors + j] = s.kr == 1 ? vf32_load(first + j * VLANES) : (vf32){0};
     }
+#if VBY_LANE
+    if (s.sum_type == xnn_f16) narrow_sums(s, sums + i * vectors);
+#endif
   }
 
-  const size_t step = s.kr == 1 && g->a.step != 0 ? g->a.step : s.kr * sizeof(float);
+  const size_t step = s.row_type == xnn_f16 ? 2 : s.kr == 1 && g->a.step != 0 ? g->a.step : s.kr * sizeof(float);
   const size_t run_bytes = g->run / s.kr * step_bytes, tail = g->run % s.kr;
-  const bool prefetches = s.kr == 1 && s.panels == 1 && s.nv > 1 && s.mr > 1;
+  // An Arm core multiplies slowly enough for its own prefetcher to keep up.
+  const bool prefetches = !VBY_LANE && s.kr == 1 && s.panels == 1 && s.nv > 1 && s.mr > 1;
   const char* ahead = xnn_at(weights, g->panel_stride + row / s.full_mr * g->runs * g->run * prefetch_step);
   for (size_t r = 0; r < g->runs; r++) {
     size_t offset = g->a.run_offsets[r];
     const char* end = weights + run_bytes;
 #if VBY_LANE
-    const char* whole = weights + (s.kr == 1 && step == sizeof(float) ? g->run / VLANES * VLANES * step_bytes : 0);
-    for (; weights != whole; weights += VLANES * step_bytes, offset += VBYTES) {
-      if (prefetches) ahead = prefetch(ahead, VLANES * step_bytes, VLANES * prefetch_step);
-      multiply_lanes(s, sums, a, offset, weights, g->panel_stride);
+    const size_t joint = s.row_type == xnn_f16 ? 2 * VLANES : VLANES;
+    const char* whole = weights + (s.kr == 1 && step == VBYTES / joint ? g->run / joint * joint * step_bytes : 0);
+    for (; weights != whole; weights += joint * step_bytes, offset += VBYTES) {
+      if (s.row_type == xnn_f16) {
+        multiply_halves(s, 2 * VLANES, sums, a, offset, weights, g->panel_stride);
+      } else {
+        multiply_lanes(s, sums, a, offset, weights, g->panel_stride);
+      }
     }
 #endif
     for (; weights != end; weights += step_bytes, offset += step) {
@@ -146,6 +226,14 @@ XNN_INLINE void multiply_tile(const struct shape s, const struct xnn_gemm_args* 
     }
   }
 
+  const size_t columns = xnn_min(g->n - column, (size_t)vectors * VLANES / s.kr);
+  const size_t last_lanes = columns - (size_t)(folded_vectors - 1) * VLANES;
+#if VBY_LANE
+  if (s.sum_type == xnn_f16) {
+    finish_narrow_sums(s, sums, &g->epilogue, row, column, last_lanes);
+    return;
+  }
+#endif
   vf32 tile[VREGISTERS];
   if (s.kr > 1) fold(s, sums, tile);
   XNN_UNROLL for (int i = 0; i < s.mr; i++) {
@@ -154,42 +242,42 @@ XNN_INLINE void multiply_tile(const struct shape s, const struct xnn_gemm_args* 
       tile[at] = s.kr == 1 ? sums[at] : tile[at] + vf32_load(xnn_at(initial + j * VLANES, i * g->initial_stride));
     }
   }
-  const size_t columns = xnn_min(g->n - column, (size_t)vectors * VLANES / s.kr);
-  finish_tile(s.mr, folded_vectors, tile, &g->epilogue, row, column, columns - (size_t)(folded_vectors - 1) * VLANES);
+  finish_tile(s.mr, folded_vectors, tile, &g->epilogue, row, column, last_lanes);
 }
 
-XNN_INLINE void multiply(const enum xnn_type weight_type, const int mr, const int nv, const int kr,
-                         const struct xnn_gemm_args* g) {
-  const size_t nr = (size_t)nv * VLANES / kr, m = g->a.count, n = g->n;
+XNN_INLINE void multiply_panels(const struct shape s, const struct xnn_gemm_args* g) {
+  const size_t nr = (size_t)s.nv * VLANES / s.kr, m = g->a.count, n = g->n;
   const char* weights = g->weights;
   size_t column = 0;
   // The tiles of a panel fetch the next one into L2 at an even pace. After the last comes the next operator's first.
-  const size_t prefetch_step =
-      (nr * kr * xnn_type_size(weight_type == xnn_f16 ? xnn_f16 : xnn_f32) - 1) / xnn_max(xnn_ceil_div(m - 1, mr), 2) +
-      1;
+  const size_t step_bytes = nr * s.kr * (s.weight_type == xnn_f16 ? 2 : 4);
+  const size_t prefetch_step = (step_bytes - 1) / xnn_max(xnn_ceil_div(m - 1, s.mr), 2) + 1;
   // One row of one panel has too few sums to keep the multipliers, or the memory, busy.
-  const int wide = MAX_TILE_VECTORS / nv;
-  if (kr == 1 && nv == (VREGISTERS == 32 ? 4 : 2) && m == 1) {
+  const int wide = MAX_TILE_VECTORS / s.nv;
+  if (s.kr == 1 && s.nv == (VREGISTERS == 32 ? 4 : 2) && s.sum_type == xnn_f32 && m == 1) {
     for (; column + wide * nr <= n; column += wide * nr, weights += wide * g->panel_stride) {
-      multiply_tile((struct shape){weight_type, 1, nv, kr, wide, mr}, g, 0, column, weights, prefetch_step);
+      multiply_tile(reshaped(s, 1, wide), g, 0, column, weights, prefetch_step);
     }
   }
   for (; column < n; column += nr, weights += g->panel_stride) {
     size_t row = 0;
-    for (; row + mr <= m; row += mr)
-      multiply_tile((struct shape){weight_type, mr, nv, kr, 1, mr}, g, row, column, weights, prefetch_step);
+    for (; row + s.mr <= m; row += s.mr) multiply_tile(reshaped(s, s.mr, 1), g, row, column, weights, prefetch_step);
     // The last rows take tiles that still hide the latency of a multiply-add.
-    const int few = nv == 2 && mr < 8 ? 3 : 4;
+    const int few = s.nv == 2 && s.mr < 8 ? 3 : 4;
     for (; row + few <= m; row += few) {
-      multiply_tile((struct shape){weight_type, few, nv, kr, 1, mr}, g, row, column, weights, prefetch_step);
+      multiply_tile(reshaped(s, few, 1), g, row, column, weights, prefetch_step);
     }
-    if (nv >= 3 && row + 2 <= m) {
-      multiply_tile((struct shape){weight_type, 2, nv, kr, 1, mr}, g, row, column, weights, prefetch_step);
+    if (s.nv >= 3 && row + 2 <= m) {
+      multiply_tile(reshaped(s, 2, 1), g, row, column, weights, prefetch_step);
       row += 2;
     }
-    for (; row < m; row++)
-      multiply_tile((struct shape){weight_type, 1, nv, kr, 1, mr}, g, row, column, weights, prefetch_step);
+    for (; row < m; row++) multiply_tile(reshaped(s, 1, 1), g, row, column, weights, prefetch_step);
   }
+}
+
+XNN_INLINE void multiply(const enum xnn_type weight_type, const int mr, const int nv, const int kr,
+                         const struct xnn_gemm_args* g) {
+  multiply_panels((struct shape){.weight_type = weight_type, .mr = mr, .nv = nv, .kr = kr}, g);
 }
 
 // An entry of a table of tiles.

@@ -32,13 +32,20 @@ XNN_INLINE void multiply(const struct shape s, const struct xnn_quantized_gemm_a
 
 // Multiplying by lane takes a register for each row, beside the sums.
 #define ROWS_OF_3 (VBY_LANE ? 6 : 8)
-#define ROWS_OF_W4 (WIDEST == 4 && !VBY_LANE ? 6 : 4)
+#define ROWS_OF_W4 (WIDEST == 4 && !VBY_LANE && VDOT_DEPTH == 4 ? 6 : 4)
 
 // clang-format off
 #if WIDEST == 4
 #define WIDE_TILES(X, name, kind) X(name##_4, kind, BITS, 6, 4) X(name##_3, kind, BITS, ROWS_OF_3, 3)
 #else
 #define WIDE_TILES(X, name, kind)
+#endif
+
+// Pairing two rows takes a multiplier's turn, so the fewer rows a tile has, the less it loses.
+#if VDOT_SQUARES
+#define FLAT_TILES(X, name, kind) X(name##_6, kind, BITS, 4, 6)
+#else
+#define FLAT_TILES(X, name, kind)
 #endif
 
 // Weights that are read too seldom to be worth widening.
@@ -49,6 +56,7 @@ XNN_INLINE void multiply(const struct shape s, const struct xnn_quantized_gemm_a
 #endif
 
 #define TILES_OF_KIND(X, name, kind)    \
+  FLAT_TILES(X, name, kind)             \
   WIDE_TILES(X, name, kind)             \
   X(name##_2, kind, BITS, ROWS_OF_2, 2) \
   X(name##_1, kind, BITS, ROWS_OF_1, 1) \

@@ -4,11 +4,12 @@
 
 #include "src/params/quantized_gemm.h"
 #include "src/ukernels/epilogue.h"
+#include "src/ukernels/opaque.h"
 #include "src/ukernels/requantize.h"
 #include "src/ukernels/simd/by_lane.h"
 
 #define MAX_TILE_ROWS 8
-#define MAX_TILE_VECTORS 4
+#define MAX_TILE_VECTORS 4   // That one vector of bytes holds. Only Arm has a wider tile.
 #define LONG_ROW_BYTES 1536  // Its matrix is seldom in L2, where prefetching would only cost time.
 #define PREFETCH_BYTES 2048
 
@@ -62,8 +63,12 @@ XNN_INLINE void multiply_steps(const struct shape s, const int steps, vi32* sums
       x[i / 2] = steps == 1 ? vi32_padded_rows(half, first, second)
                             : vblocks_zip(8, false, vbytes_load_half(first), vbytes_load_half(second));
     }
+    // Weights are loaded one vector ahead, which lets gcc pair the loads.
+    const char* first = weights + (steps == 2 && s.bits == 8 ? half * s.nv : 0) * VBYTES;
+    vi32 next = load_weights(s.bits, first, half);
     XNN_UNROLL for (int j = 0; j < s.nv; j++) {
-      const vi32 b = load_weights(s.bits, weights + ((steps == 2 && s.bits == 8 ? half * s.nv : 0) + j) * VBYTES, half);
+      const vi32 b = next;
+      if (j + 1 < s.nv) next = load_weights(s.bits, first + (j + 1) * VBYTES, half);
       XNN_UNROLL for (int i = 0; i < s.mr; i += 2) {
         sums[(i + half) * s.nv + j] = vi32_dot_square(sums[(i + half) * s.nv + j], x[i / 2], b);
       }
@@ -99,13 +104,17 @@ XNN_INLINE void multiply_rows(const struct shape s, vi32* sums, const char* cons
   XNN_UNROLL for (int i = 0; i < s.mr; i++) {
     int32_t values;
     memcpy(&values, a[i] + offset, sizeof values);
-    XNN_UNROLL for (int j = 0; j < s.nv; j++) sums[i * s.nv + j] =
-        vi32_dot(sums[i * s.nv + j], vi32_splat(values), b[j]);
+    XNN_UNROLL for (int j = 0; j < s.nv; j++) {
+      const vi32 sum = sums[i * s.nv + j], x = vi32_splat(values);
+      sums[i * s.nv + j] =
+          s.bits == 4 && s.mr > 1 && s.nv > 1 ? vi32_dot_at_once(sum, x, b[j]) : vi32_dot(sum, x, b[j]);
+    }
   }
 }
 
 XNN_INLINE void multiply_step(const struct shape s, vi32* sums, const char* const* a, size_t offset,
                               const char* weights, const int half) {
+  if (half == 1 && s.mr > 1 && s.nv > 1) weights = opaque_pointer(weights);  // There are no registers to keep them in.
   vi32 b[MAX_TILE_VECTORS];
   XNN_UNROLL for (int j = 0; j < s.nv; j++) {
     b[j] = load_weights(s.bits, weights + j * stored_bytes(s.bits), half);
@@ -154,10 +163,14 @@ XNN_INLINE const char* multiply_run(const struct shape s, vi32* sums, const char
     multiply_steps(s, JOINT_STEPS, sums, a, offset, weights);
     weights += JOINT_STEPS / halves * stored;
   }
-  for (size_t left = steps % JOINT_STEPS / halves; left != 0; left--, offset += halves * 4, weights += stored) {
-    multiply_steps(s, halves, sums, a, offset, weights);
+  if (JOINT_STEPS > 2 && (steps & 2)) {
+    multiply_steps(s, 2, sums, a, offset, weights);
+    offset += 2 * 4;
+    weights += 2 / halves * stored;
   }
-  return weights;
+  if (halves == 2 || !(steps & 1)) return weights;
+  multiply_steps(s, 1, sums, a, offset, weights);
+  return weights + stored;
 }
 
 #else
@@ -206,6 +219,14 @@ XNN_INLINE vi32 header_field(const struct shape s, const char* panel, const int 
 
 XNN_INLINE void start_sums(const struct shape s, vi32* sums, const struct xnn_quantized_gemm_args* g, size_t row,
                            const char* panel) {
+  // On Arm, loading each row's first terms is cheaper than copying them.
+  if (VBY_LANE && s.kind == xnn_sums_to_bytes && XNN_LIKELY(g->row_terms == NULL)) {
+    XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) {
+      if (i % s.nv == 0) panel = xnn_opaque(panel);
+      sums[i] = header_field(s, panel, 0, i % s.nv);
+    }
+    return;
+  }
   XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] = header_field(s, panel, 0, i % s.nv);
   if (s.kind == xnn_sums_to_floats && g->row_scales != NULL) {
     XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) {
@@ -280,10 +301,10 @@ XNN_INLINE void store_bytes(const struct shape s, const vi32* bytes, const struc
 }
 
 XNN_INLINE void finish_bytes(const struct shape s, vi32* sums, const struct xnn_quantized_gemm_args* g, size_t row,
-                             size_t column, const char* panel, const struct byte_layout* layout) {
+                             size_t column, const char* factors, const struct byte_layout* layout) {
   const int share = rows_per_vector(s), count = (s.mr + share - 1) / share;
   const struct xnn_requantization* q = &g->requantization;
-  scale_sums(s.mr * s.nv, s.nv, sums, panel + (size_t)s.nv * VBYTES, q->overflows);
+  scale_sums(s.mr * s.nv, s.nv, sums, factors, q->overflows);
   vi32 fours[MAX_TILE_ROWS * 4], bytes[MAX_TILE_ROWS];
   XNN_UNROLL for (int i = 0; i < count * 4; i++) {
     fours[i] = sums[xnn_min(i / 4 * share * s.nv + i % 4 % (share * s.nv), s.mr * s.nv - 1)];
@@ -294,6 +315,18 @@ XNN_INLINE void finish_bytes(const struct shape s, vi32* sums, const struct xnn_
   }
   const size_t stride = g->epilogue.output_stride;
   store_bytes(s, bytes, layout, xnn_at(g->epilogue.output, row * stride + column), stride);
+}
+
+// Finishes `count` vectors of each row, from `first` on.
+XNN_INLINE void finish_part(const struct shape s, const int first, const int count, const vi32* sums,
+                            const struct xnn_quantized_gemm_args* g, size_t row, size_t column, const char* factors,
+                            const struct byte_layout* whole) {
+  const struct byte_layout layout = {.columns =
+                                         first == 0 ? (size_t)count * VLANES : whole->columns - (size_t)first * VLANES};
+  vi32 part[VREGISTERS];
+  XNN_UNROLL for (int i = 0; i < s.mr * count; i++) part[i] = sums[i / count * s.nv + first + i % count];
+  finish_bytes((struct shape){s.kind, s.bits, s.mr, count}, part, g, row, column + (size_t)first * VLANES,
+               factors + (size_t)first * VBYTES, &layout);
 }
 
 // Times the rows' scales, plus the bias.
@@ -350,7 +383,13 @@ XNN_INLINE void multiply_tile(const struct shape s, const struct xnn_quantized_g
   }
 
   if (s.kind == xnn_sums_to_bytes) {
-    finish_bytes(s, sums, g, row, column, panel, layout);
+    const char* factors = panel + (size_t)s.nv * VBYTES;
+    if (s.nv <= MAX_TILE_VECTORS) {
+      finish_bytes(s, sums, g, row, column, factors, layout);
+    } else {
+      finish_part(s, 0, MAX_TILE_VECTORS, sums, g, row, column, factors, layout);
+      finish_part(s, MAX_TILE_VECTORS, s.nv - MAX_TILE_VECTORS, sums, g, row, column, factors, layout);
+    }
     return;
   }
   if (s.kind == xnn_sums_in_blocks) {

@@ -22,6 +22,13 @@ XNN_INLINE void scale_sums(const int count, const int vectors, vi32* sums, const
 
 // Makes `count` vectors of bytes, in the order of vbytes_pack, from four times as many of scaled sums.
 XNN_INLINE void pack_sums(const int count, const vi32* sums, vi32* bytes, const struct xnn_requantization* q) {
+#ifdef VPACKS_SIGNED
+  if (XNN_LIKELY(q->flips_only)) {
+    const vi32 offset = repeat_word(&q->signed_zero_point);
+    XNN_UNROLL for (int i = 0; i < count; i++) bytes[i] = vbytes_pack_signed(sums + 4 * i, offset);
+    return;
+  }
+#endif
   if (XNN_LIKELY(q->plain)) {
     XNN_UNROLL for (int i = 0; i < count; i++) bytes[i] = vbytes_pack(sums + 4 * i, NULL);
     return;

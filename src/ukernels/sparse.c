@@ -3,8 +3,9 @@
 
 #include "src/ukernels/epilogue.h"
 #include "src/ukernels/opaque.h"
+#include "src/ukernels/simd/by_lane.h"
 
-#define MOST_VECTORS (VREGISTERS == 32 ? 4 : 3)
+#define MOST_VECTORS (VBY_LANE ? 6 : VREGISTERS == 32 ? 4 : 3)
 
 XNN_INLINE char* plane_of(const void* planes, size_t pitch, uint64_t numbers, int index) {
   return xnn_opaque(xnn_at(planes, (uint8_t)(numbers >> (8 * index)) * pitch));
@@ -30,14 +31,29 @@ XNN_INLINE vf32 member_value(const float values[XNN_SPARSE_TEAM], const int memb
 
 XNN_INLINE void take_step(const int block, const int vectors, vf32 sums[][MOST_VECTORS],
                           const struct xnn_sparse_args* a, uint64_t inputs, const float* weights) {
+#if VBY_LANE
+  const vf32 team_weights = vf32_load(weights);
+#endif
   XNN_UNROLL for (int first = 0; first < XNN_SPARSE_TEAM; first += block) {
     const char* input = plane_of(a->inputs, a->pitch, inputs, first / block);
+#if VBY_LANE
+    // Two vectors at a time, which one instruction loads.
+    XNN_UNROLL for (int v = 0; v < vectors; v += 2) {
+      const vf32 x[2] = {vf32_load(input + (size_t)v * VBYTES),
+                         vf32_load(input + (size_t)(v + (v + 1 < vectors)) * VBYTES)};
+      XNN_UNROLL for (int i = 0; i < 2 * block; i++) {
+        vf32* sum = &sums[first + i / 2][v + i % 2];
+        if (v + i % 2 < vectors) *sum = vf32_fma_lane(xnn_f32, team_weights, first + i / 2, x[i % 2], *sum);
+      }
+    }
+#else
     XNN_UNROLL for (int m = first; m < first + block; m++) {
       const vf32 weight = member_value(weights, m);
       XNN_UNROLL for (int v = 0; v < vectors; v++) {
         sums[m][v] = vf32_fma(vf32_load(input + (size_t)v * VBYTES), weight, sums[m][v]);
       }
     }
+#endif
   }
 }
 
@@ -78,7 +94,11 @@ XNN_INLINE const struct xnn_sparse_team* multiply_teams(const int block, const i
 }
 
 XNN_INLINE const struct xnn_sparse_team* multiply(const int block, const struct xnn_sparse_args* a) {
-#if MOST_VECTORS == 4
+#if MOST_VECTORS == 6
+  if (a->vectors == 6) return multiply_teams(block, 6, *a);
+  if (a->vectors == 5) return multiply_teams(block, 5, *a);
+#endif
+#if MOST_VECTORS >= 4
   if (a->vectors == 4) return multiply_teams(block, 4, *a);
 #endif
   if (a->vectors == 3) return multiply_teams(block, 3, *a);

@@ -44,7 +44,7 @@ def test_library_exports_only_create_and_destroy():
     [
         ({"threads": 2}, '"threads" is not one of max_isa, precision, jit, cache_dir, verbose, profile'),
         ({"max_isa": "mmx"}, "max_isa.*mmx.*scalar"),
-        ({"precision": "f8"}, 'precision is "f8", not one of exact, bf16'),
+        ({"precision": "f8"}, 'precision is "f8", not one of exact, bf16, f16'),
         ({"jit": "%s%n"}, 'jit is "%s%n", not one of auto, never, always'),
         ({"verbose": ""}, "not one of 0, 1, false, true"),
     ],

@@ -29,12 +29,12 @@ class GemmTester {
 
   ::testing::AssertionResult Test(const xnn_gemm_kernels& kernels, const xnn_gemm_tile& tile, Random& random) const {
     const bool paired = tile.weight_type == xnn_bf16;
-    const size_t k = paired ? 2 * k_ : k_, size = paired ? 2 : 4, padded_n = n_ + kernels.lanes;
+    const size_t k = paired ? 2 * k_ : k_, size = xnn_type_size(kernels.row_type), padded_n = n_ + kernels.lanes;
     const size_t addend_columns = random.Pick({n_, random.Size(1, n_)});
     const auto small = [&] {
       return generated_in_ == nullptr ? random.Int(-4, 4) : random.OneIn(5000) ? INFINITY : random.Real(-2, 2);
     };
-    Array a(paired ? xnn_bf16 : xnn_f32, packed_a_ ? Shape{k, m_} : Shape{m_ * runs_, k}, gap_);
+    Array a(kernels.row_type, packed_a_ ? Shape{k, m_} : Shape{m_ * runs_, k}, gap_);
     Array b(xnn_f32, {n_, runs_, k}), initial(xnn_f32, {m_, padded_n}), slopes(xnn_f32, {n_});
     Array addend(xnn_f32, {m_, addend_columns}, gap_), c(steps_ & xnn_step_narrow ? xnn_f16 : xnn_f32, {m_, n_}, gap_);
     for (Array* array : {&a, &b, &initial, &slopes, &addend}) array->Fill(small);
@@ -144,7 +144,9 @@ class Gemm : public IsaTest {
   template <typename Check>
   void ForEachTile(Check check) {
     size_t tested = 0;
-    for (const xnn_gemm_kernels* family : {kernels->gemm, kernels->gemm_bf16 ? &kernels->gemm_bf16->gemm : nullptr}) {
+    const auto of = [](const auto* format) { return format != nullptr ? &format->gemm : nullptr; };
+    for (const xnn_gemm_kernels* family :
+         {kernels->gemm, of(kernels->gemm_bf16), of(kernels->gemm_f16), of(kernels->gemm_widening)}) {
       for (size_t t = 0; family != nullptr && t < family->tile_count && !HasFailure(); t++) {
         const xnn_gemm_tile& tile = family->tiles[t];
         if (std::string(tile.name).rfind(std::string(kernels->isa) + " ", 0) != 0) continue;

@@ -56,6 +56,45 @@ TEST_P(Convolution, Bf16WhenAskedFor) {
   EXPECT_TRUE(ConvolutionTester(tester).error_of_largest(1.0 / 128).Test(random));
 }
 
+TEST_P(Convolution, F16WhenAskedFor) {
+  const xnn_options options = {.max_isa = kernels->isa, .precision = xnn_precision_f16};
+  xnn_destroy_context(context);
+  ASSERT_OK(xnn_create_context(&options, &context));
+  const xnn_convolution d = {.context = context, .kernel = {1}, .input_channels = 90, .output_channels = 100};
+  const auto tester = ConvolutionTester(d, {1, 50, 90}).reals(true);
+  ASSERT_EQ(static_cast<bool>(tester.Test(random)), kernels->gemm_f16 == nullptr);
+  if (kernels->gemm_f16 == nullptr) return;
+  EXPECT_TRUE(ConvolutionTester(tester).kernel_contains("in_f16").error_of_largest(1.0 / 128).Test(random));
+  // Small integers, and their sums, are exact in f16.
+  for (int i = 0; i < 40; i++) ASSERT_TRUE(RandomTester(random.OneIn(4)).reals(false).Test(random));
+}
+
+// Many rows take a long sum in passes, and one row takes it whole.
+TEST_P(Convolution, F16RowsGiveTheSameBitsInAnyBatch) {
+  if (kernels->gemm_f16 == nullptr) GTEST_SKIP() << "no f16 arithmetic";
+  const size_t k = 20001, n = 32, rows = 7;
+  Array input(xnn_f16, {1, rows, k}), row(xnn_f16, {1, 1, k}), weights(xnn_f16, {n, k});
+  weights.Fill([&] { return random.Real(-1, 1); });
+  input.Fill([&] { return random.Real(-1, 1); });
+  for (size_t i = 0; i < k; i++) row.Set(i, input[i]);
+  for (const xnn_precision precision : {xnn_precision_exact, xnn_precision_f16}) {
+    const xnn_options options = {.max_isa = kernels->isa, .precision = precision};
+    xnn_destroy_context(context);
+    ASSERT_OK(xnn_create_context(&options, &context));
+    xnn_convolution d = {.context = context, .kernel = {1}, .input_channels = k, .output_channels = n};
+    d.input.type = d.weight_format.type = xnn_f16;
+    d.weights = weights.data();
+    Operator op;
+    ASSERT_OK(xnn_create_convolution(&d, op.out()));
+    const Array many(xnn_f32, {1, rows, n}), one(xnn_f32, {1, 1, n});
+    ASSERT_TRUE(Runs(op, {&input}, many, 1));
+    ASSERT_TRUE(Runs(op, {&row}, one, 1));
+    for (size_t j = 0; j < n; j++) ASSERT_EQ(many[j], one[j]);
+    const char* expected = precision == xnn_precision_f16 ? "in_f16" : kernels->gemm_widening ? "widening" : "gemm";
+    EXPECT_NE(std::string(xnn_kernel_name(op)).find(expected), std::string::npos);
+  }
+}
+
 TEST_P(Convolution, EveryOutputChannelCount) {
   for (size_t n = 1; n <= 136; n++) {
     const size_t k = random.Size(1, 40);

@@ -7,12 +7,14 @@ static void set_clamp(struct xnn_requantization* q, uint8_t min, uint8_t max, ui
   q->flip = xnn_repeat_byte(flip);
   q->clamps = min != 0 || max != UINT8_MAX || flip != 0;
   q->plain = !q->clamps && q->zero_point == 0;
+  q->flips_only = min == 0 && max == UINT8_MAX && flip == 0x80;
 }
 
 void xnn_init_byte_post(struct xnn_byte_post* post, struct xnn_format output, struct xnn_activation activation) {
   const uint8_t flip = xnn_sign_flip(output.type);
   const struct xnn_bounds bounds = xnn_bounds_of(activation);
   post->requantization.zero_point = (uint32_t)(output.zero_point + flip) * 0x10001;
+  post->requantization.signed_zero_point = (uint16_t)(output.zero_point + flip - 128) * 0x10001U;
   set_clamp(&post->requantization, (uint8_t)(xnn_quantize_value(bounds.min, output) + flip),
             (uint8_t)(xnn_quantize_value(bounds.max, output) + flip), flip);
 }

@@ -11,22 +11,30 @@ static bool suits(const struct xnn_product* product) {
          (output == xnn_f32 || output == xnn_f16);
 }
 
-static enum xnn_type packed_type(const struct xnn_product* product) {
-  if (product->tiles != xnn_tiles_any) return xnn_f32;
-  if (xnn_multiplies_in_bf16(product->context, product->input.type, product->n, product->run)) return xnn_bf16;
+static const struct xnn_gemm_kernels* exact_kernels(const struct xnn_product* product) {
+  const struct xnn_kernels* table = product->context->kernels;
+  const bool widens = table->gemm_widening != NULL && product->tiles == xnn_tiles_any &&
+                      product->input.type == xnn_f16 && product->weight_format.type == xnn_f16;
+  return widens ? &table->gemm_widening->gemm : table->gemm;
+}
+
+static enum xnn_type packed_type(const struct xnn_product* product, const struct xnn_gemm_kernels* kernels) {
+  if (product->tiles != xnn_tiles_any || kernels->row_type != xnn_f32) return kernels->row_type;
   const bool few_rows = product->runs == 1 && product->expected_rows <= FEW_ROWS && !product->transient;
-  const bool has_tile = xnn_widest_tile(product->context->kernels->gemm, xnn_f16) != NULL;
+  const bool has_tile = xnn_widest_tile(kernels, xnn_f16) != NULL;
   return product->weight_format.type == xnn_f16 && few_rows && has_tile ? xnn_f16 : xnn_f32;
 }
 
 static xnn_result lay_out(struct xnn_product* product, struct xnn_heap* heap) {
-  const struct xnn_kernels* table = product->context->kernels;
-  const enum xnn_type type = packed_type(product);
-  const struct xnn_gemm_kernels* kernels = type == xnn_bf16 ? &table->gemm_bf16->gemm : table->gemm;
+  const struct xnn_gemm_kernels* inexact =
+      product->tiles == xnn_tiles_any
+          ? xnn_low_precision_gemm(product->context, product->input.type, product->n, product->run)
+          : NULL;
+  const struct xnn_gemm_kernels* kernels = inexact != NULL ? inexact : exact_kernels(product);
   struct xnn_panels* layout = xnn_heap_zeroed(heap, 1, sizeof *layout);
   XNN_ALLOCATED(layout);
   *layout = (struct xnn_panels){.kernels = kernels,
-                                .type = type,
+                                .type = packed_type(product, kernels),
                                 .n = product->n,
                                 .runs = product->runs,
                                 .run = product->run,
@@ -36,11 +44,11 @@ static xnn_result lay_out(struct xnn_product* product, struct xnn_heap* heap) {
   product->kernel = layout->panels[0].tile->name;
   product->panels = layout->count;
   product->packed_size = xnn_times(product->groups, xnn_plus(xnn_bias_bytes(product->n), xnn_panels_size(layout)));
-  product->must_stage = product->input.type != xnn_f32 || type == xnn_bf16;
+  product->must_stage = product->input.type != kernels->row_type;
   if (product->must_stage) product->stager = (struct xnn_stager){kernels->stage, &product->input.type, 0};
-  product->staged_element_size = type == xnn_bf16 ? 2 : 4;
+  product->staged_element_size = xnn_type_size(kernels->row_type);
   product->scratch_per_row = xnn_panels_scratch_per_row(layout);
-  product->speed = type == xnn_bf16 ? 2 : 1;
+  product->speed = inexact != NULL ? 2 : 1;
   return xnn_ok;
 }
 

@@ -9,6 +9,20 @@
 #define MAX_GENERATED_DEPTH 96
 #define MIN_GENERATED_WORK 200000  // Multiply-adds; less would not repay the generating.
 
+// With few columns it does not pay to convert the rows. A lane of bf16 takes two values of a run.
+const struct xnn_gemm_kernels* xnn_low_precision_gemm(const xnn_context* context, enum xnn_type data, size_t n,
+                                                      size_t run) {
+  const struct xnn_gemm_bf16_kernels* bf16 = context->kernels->gemm_bf16;
+  const struct xnn_gemm_f16_kernels* f16 = context->kernels->gemm_f16;
+  if (context->precision == xnn_precision_bf16 && bf16 != NULL) {
+    return data == xnn_f32 && run % 2 == 0 && n > bf16->gemm.lanes / 2 ? &bf16->gemm : NULL;
+  }
+  if (context->precision == xnn_precision_f16 && f16 != NULL) {
+    return (data == xnn_f32 || data == xnn_f16) && n > f16->gemm.lanes ? &f16->gemm : NULL;
+  }
+  return NULL;
+}
+
 static size_t vectors_of(const struct xnn_gemm_kernels* kernels, const struct xnn_gemm_tile* tile) {
   return tile->nr * tile->kr / kernels->lanes;
 }
@@ -122,7 +136,8 @@ void xnn_pack_panels(const struct xnn_panels* layout, struct xnn_range panels, c
 static size_t pass_bytes(void) { return xnn_cpu()->l2_bytes / 2; }
 
 // Multiplies one long panel in several passes over K, with the sums kept in `sums` in between.
-static void multiply_in_passes(const struct xnn_gemm_tile* tile, struct xnn_gemm_args g, float* sums) {
+static void multiply_in_passes(const struct xnn_gemm_tile* tile, size_t value_bytes, struct xnn_gemm_args g,
+                               float* sums) {
   const struct xnn_gemm_args whole = g;
   const size_t panel_bytes = g.panel_stride;
   const size_t passes = xnn_ceil_div(panel_bytes, pass_bytes() / 2), step_bytes = panel_bytes / (g.runs * g.run);
@@ -133,7 +148,7 @@ static void multiply_in_passes(const struct xnn_gemm_tile* tile, struct xnn_gemm
       g.runs = xnn_min(whole.runs - r, runs_at_once);
       g.run = xnn_min(whole.run - p, values_at_once);
       g.a.run_offsets = whole.a.run_offsets + r;
-      g.a.data = xnn_at(whole.a.data, p * (g.a.step != 0 ? g.a.step : sizeof(float)));
+      g.a.data = xnn_at(whole.a.data, p * (g.a.step != 0 ? g.a.step : value_bytes));
       g.weights = xnn_at(whole.weights, (r * whole.run + p) * step_bytes);
       const bool last = r + g.runs == whole.runs && p + g.run == whole.run;
       g.epilogue =
@@ -224,7 +239,7 @@ void xnn_multiply_panels(const struct xnn_panels* layout, struct xnn_range panel
     while (!in_passes && end < panels.end && layout->panels[end].tile == tile) end++;
     const struct xnn_gemm_args g = args_of(layout, args, p, end);
     if (in_passes) {
-      multiply_in_passes(tile, g, sums);
+      multiply_in_passes(tile, layout->kernels->row_type == xnn_f16 ? 2 : 4, g, sums);
     } else {
       tile->multiply(&g);
     }

@@ -41,12 +41,9 @@ struct xnn_matrix {
   const size_t* run_starts;  // NULL: run r starts at r * run. A start of SIZE_MAX makes a run of zeros.
 };
 
-// A lane takes two values of a run, and with few columns it does not pay to convert the rows.
-static inline bool xnn_multiplies_in_bf16(const xnn_context* context, enum xnn_type data, size_t n, size_t run) {
-  const struct xnn_gemm_bf16_kernels* kernels = context->kernels->gemm_bf16;
-  return context->precision == xnn_precision_bf16 && kernels != NULL && data == xnn_f32 && run % 2 == 0 &&
-         n > kernels->gemm.lanes / 2;
-}
+// The kernels of the lower precision that the context asks for, which are twice as fast; NULL if none suit.
+const struct xnn_gemm_kernels* xnn_low_precision_gemm(const xnn_context* context, enum xnn_type data, size_t n,
+                                                      size_t run);
 
 // NULL if there is no tile for this type of weights.
 const struct xnn_gemm_tile* xnn_widest_tile(const struct xnn_gemm_kernels* kernels, enum xnn_type type);

@@ -17,12 +17,13 @@ struct xnn_quantized_panels xnn_quantized_layout(const struct xnn_product* produ
       .row_factor = offset - format->zero_point};
 }
 
-// The widest tile with a use for each of its vectors. Four and one become three and two, which load less.
+// The widest tile with a use for each of its vectors. Four and one become three and two, which load less; and
+// six leave no one or two.
 static const struct xnn_quantized_tile* choose_tile(const struct xnn_quantized_panels* layout, size_t columns) {
   const struct xnn_quantized_gemm_kernels* kernels = layout->kernels;
   const size_t vectors = xnn_ceil_div(columns, kernels->lanes);
   const bool has_three = layout->kind != xnn_sums_in_blocks && layout->bits == 32 / kernels->depth;
-  const size_t most = (vectors == 5 && has_three ? 3 : vectors) * kernels->lanes;
+  const size_t most = (vectors == 5 && has_three ? 3 : vectors == 7 || vectors == 8 ? 4 : vectors) * kernels->lanes;
   const struct xnn_quantized_tile* tile = kernels->tiles;
   while (tile->kind != layout->kind || tile->bits != layout->bits || tile->nr > most) tile++;
   return tile;

@@ -93,7 +93,7 @@ bool xnn_choose_winograd(const struct xnn_conv* conv, struct xnn_winograd_form* 
   const size_t phases = d->stride[xnn_height], taps = xnn_ceil_div(d->kernel[xnn_height], phases);
   const size_t kernel_width = d->kernel[xnn_width], line = kernel_width * d->input_channels;
   const size_t pixels = output_size(conv, xnn_height) * output_size(conv, xnn_width);
-  const bool paired = xnn_multiplies_in_bf16(conv->op.context, d->input.type, d->output_channels, line);
+  const bool paired = xnn_low_precision_gemm(conv->op.context, d->input.type, d->output_channels, line) != NULL;
   const float direct = product_cost(conv, 1, pixels, d->kernel[xnn_height], paired ? line / 2 : line) / NEEDED_GAIN;
   float least = direct;
   for (size_t down = 4; down <= 6; down += 2) {

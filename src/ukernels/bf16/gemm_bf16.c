@@ -29,4 +29,4 @@ static void stage(const void* type, const void* from, void* to, size_t count) {
   }
 }
 
-XNN_KERNELS(gemm_bf16) = {{VLANES, tiles, XNN_COUNT(tiles), pack_run, stage}};
+XNN_KERNELS(gemm_bf16) = {{VLANES, tiles, XNN_COUNT(tiles), pack_run, stage, xnn_bf16}};

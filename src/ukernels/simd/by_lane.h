@@ -31,6 +31,35 @@ XNN_INLINE vf32 vf32_fma_lane(const enum xnn_type type, vf32 a, const int lane, 
   return sum;
 }
 
+// An instruction's lane of 16 bits, which it can take from the first 16 registers only.
+XNN_INLINE vi32 vi16_lane_source(vi32 v, const int lane) {
+  return VLANE_NUMBER(lane) == lane ? v : (vi32)vdupq_n_s16(((vi16)v)[lane]);
+}
+
+// Eight multiply-adds in f16, with one f16 of a in every lane.
+XNN_INLINE vf32 vf16_fma_lane(vi32 a, const int lane, vi32 b, vf32 sum) {
+  a = vi16_lane_source(a, lane);
+  __asm__("fmla %0.8h, %1.8h, %2.h[%3]" : "+w"(sum) : "w"(b), "x"(a), "i"(VLANE_NUMBER(lane)));
+  return sum;
+}
+
+// As vf32_fma_lane of one f16 of a, and the low or high half of the f16 values of b, widened.
+XNN_INLINE vf32 vf32_fma_widening_lane(const bool high, vi32 a, const int lane, vi32 b, vf32 sum) {
+  a = vi16_lane_source(a, lane);
+  if (high) {
+    __asm__("fmlal2 %0.4s, %1.4h, %2.h[%3]" : "+w"(sum) : "w"(b), "x"(a), "i"(VLANE_NUMBER(lane)));
+  } else {
+    __asm__("fmlal %0.4s, %1.4h, %2.h[%3]" : "+w"(sum) : "w"(b), "x"(a), "i"(VLANE_NUMBER(lane)));
+  }
+  return sum;
+}
+
+// The lanes of `low`, then those of `high`, rounded to nearest; and back.
+XNN_INLINE vf32 vf16_from_f32(vf32 low, vf32 high) { return (vf32)vcvt_high_f16_f32(vcvt_f16_f32(low), high); }
+XNN_INLINE vf32 vf32_from_f16(const bool high, vf32 v) {
+  return high ? (vf32)vcvt_high_f32_f16((float16x8_t)v) : vf32_widen_f16((vi32)v);
+}
+
 // As vi32_dot, with one lane of the values in every lane. Pairs of 16-bit weights must be parted by vbytes_part_pairs.
 XNN_INLINE vi32 vi32_dot_lane(vi32 sum, vi32 values, const int lane, vi32 weights) {
   values = VLANE_SOURCE(values, lane);

@@ -28,7 +28,7 @@ XNN_INLINE vi32 vi32_add(vi32 a, vi32 b) { return (vi32)((vu32)a + (vu32)b); }
 
 // Keeps a loaded vector in a register, where gcc would load it again for each use.
 XNN_INLINE void vi32_hold(vi32* v) {
-#if defined(VBLOCKS_X86) && !defined(__clang__)
+#if defined(VBLOCKS_X86) && VLANES > 4 && !defined(__clang__)
   __asm__("" : "+v"(*v));
 #else
   (void)v;
@@ -99,6 +99,15 @@ XNN_INLINE vi32 vbytes_pack(const vi32 v[4], const vi32* offset) {
   return (vi32)vqmovun_high_s16(vqmovun_s16(low), high);
 }
 
+#define VPACKS_SIGNED 1
+
+// As vbytes_pack, but the offset and the results are from -128 to 127.
+XNN_INLINE vi32 vbytes_pack_signed(const vi32 v[4], vi32 offset) {
+  const int16x8_t low = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(v[0]), v[1]), (int16x8_t)offset);
+  const int16x8_t high = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(v[2]), v[3]), (int16x8_t)offset);
+  return (vi32)vqmovn_high_s16(vqmovn_s16(low), high);
+}
+
 #else
 
 // Wraps on overflow.
@@ -127,6 +136,21 @@ XNN_INLINE vi32 vbytes_pack(const vi32 v[4], const vi32* offset) {
 }
 
 #endif
+
+// As vi32_dot, but done here. Of two in a row on x86, compilers put the first addition off, and spill what waits for
+// it.
+XNN_INLINE vi32 vi32_dot_at_once(vi32 sum, vi32 values, vi32 weights) {
+#if defined(VBLOCKS_X86) && VDOT_DEPTH == 2 && VLANES == 16
+  __asm__ volatile("vpaddd %1, %0, %0" : "+v"(sum) : "v"(vi32_dot((vi32){0}, values, weights)));
+  return sum;
+#elif defined(VBLOCKS_X86)
+  vu32 bits = (vu32)vi32_dot(sum, values, weights);  // As vi32_add has it, or gcc copies the register.
+  __asm__ volatile("" : "+v"(bits));
+  return (vi32)bits;
+#else
+  return vi32_dot(sum, values, weights);
+#endif
+}
 
 // The lane of the result of vbytes_pack that holds the bytes of lanes 4 * i to 4 * i + 3, counted over its arguments.
 XNN_INLINE vi32 vi32_packed_lane(vi32 i) {

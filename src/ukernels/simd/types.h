@@ -38,7 +38,13 @@ XNN_INLINE vi32 vbytes_load(const void* p) {
   return v;
 }
 
-XNN_INLINE void vbytes_store(void* p, vi32 v) { memcpy(p, &v, VBYTES); }
+XNN_INLINE void vbytes_store(void* p, vi32 v) {
+#if defined(__aarch64__) && VLANES == 4
+  vst1q_u8(p, (uint8x16_t)v);  // gcc pairs these, but not copies of bytes.
+#else
+  memcpy(p, &v, VBYTES);
+#endif
+}
 
 XNN_INLINE float load_f32(const void* p) {
   float value;

@@ -1,0 +1,36 @@
+// The GEMM tiles that multiply and sum in f16. A name gives the columns, in vectors of f32.
+#include "src/ukernels/gemm_pack.h"
+#include "src/ukernels/gemm_tile.h"
+
+XNN_INLINE void multiply_in_f16(const int mr, const int nv, const struct xnn_gemm_args* g) {
+  multiply_panels((struct shape){xnn_f16, mr, nv, 1, .row_type = xnn_f16, .sum_type = xnn_f16}, g);
+}
+
+static void gemm_in_f16_8(const struct xnn_gemm_args* g) { multiply_in_f16(6, 8, g); }
+static void gemm_in_f16_4(const struct xnn_gemm_args* g) { multiply_in_f16(6, 4, g); }
+static void gemm_in_f16_2(const struct xnn_gemm_args* g) { multiply_in_f16(8, 2, g); }
+static void gemm_in_f16_1(const struct xnn_gemm_args* g) { multiply_in_f16(8, 1, g); }
+
+static const struct xnn_gemm_tile tiles[] = {
+    TILE(gemm_in_f16_8, xnn_f16, 6, 8, 1),
+    TILE(gemm_in_f16_4, xnn_f16, 6, 4, 1),
+    TILE(gemm_in_f16_2, xnn_f16, 8, 2, 1),
+    TILE(gemm_in_f16_1, xnn_f16, 8, 1, 1),
+};
+
+// Rows that are not f16 already are f32.
+static void stage(const void* type, const void* from, void* to, size_t count) {
+  (void)type;
+  const float* values = from;
+  uint16_t* rounded = to;
+  size_t i = 0;
+  for (; i + 2 * VLANES <= count; i += 2 * VLANES) {
+    vf32_store(rounded + i, vf16_from_f32(vf32_load(values + i), vf32_load(values + i + VLANES)));
+  }
+  for (; i < count; i += VLANES) {
+    const size_t lanes = xnn_min(count - i, VLANES);
+    vf32_store_as(xnn_f16, rounded + i, vf32_load_n(values + i, lanes), lanes);
+  }
+}
+
+XNN_KERNELS(gemm_f16) = {{VLANES, tiles, XNN_COUNT(tiles), pack_run, stage, xnn_f16}};
