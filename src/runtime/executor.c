@@ -16,7 +16,12 @@
 // Times that make it pay to wake the pool, to share one job, and to cut a worker's share again.
 #define WAKE_NANOSECONDS 30e3F
 #define SHARE_NANOSECONDS 1.5e3F
+#ifdef __aarch64__
+// An Arm core takes about ten times the estimates, and the fast cores of a chip must find work to take from slow ones.
+#define TILE_NANOSECONDS 2e3F
+#else
 #define TILE_NANOSECONDS 20e3F
+#endif
 
 static size_t forced_workers;
 
