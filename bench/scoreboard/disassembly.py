@@ -11,9 +11,12 @@ from pathlib import Path
 FUNCTION = re.compile(r"^[0-9a-f]+ <(.+)>:$", re.MULTILINE)
 INSTRUCTION = re.compile(r"^ *([0-9a-f]+):\s+(.+?)\s*(?:(?://|# ).*)?$", re.MULTILINE)
 BRANCH = re.compile(r"(?:j\w+|b|b\.\w+|[ct]bn?z)\s.*?(0x[0-9a-f]+) <.*")
-MULTIPLY = re.compile(r"(fmla|bfdot|sdot|smmla|smlal2?|vfmadd\w+|v?mulps|v?pmaddwd|(\{vex\}\s+)?vpdpbusd|vdpbf16ps)\s")
+MULTIPLY = re.compile(
+    r"(fmla|fmlal2?|bfdot|sdot|smmla|smlal2?|smull2?|vfmadd\w+|v?mulps|v?pmaddwd|(\{vex\}\s+)?vpdpbusd|vdpbf16ps)\s"
+)
 # A loop that looks its addresses up takes a few scattered steps, such as those for the outliers of 8-bit weights.
 LOOK_UP = re.compile(r"ldr\s+x\d+, \[.* #3\]|(mov|add)q\s.*,8\), %r")
+LEAVE = re.compile(r"ret|(b|bl|jmp)\s")
 ARM_SPILL = re.compile(r"(ld|st)\w+\s+(\{ v|[qds])\d.*\[sp\b")
 
 
@@ -38,7 +41,17 @@ def _relabelled(text: str) -> str:
     return text[: branch.start(1)] + "loop" if branch else text
 
 
-def _loops_of(function: str, listing: str) -> Iterator[Loop]:
+def _is_inner(body: list[tuple[int, str]], may_branch: bool) -> bool:
+    for address, text in body[:-1]:
+        target = _target(text)
+        if LEAVE.match(text) or (LOOK_UP.match(text) and not may_branch):
+            return False
+        if target is not None and (not may_branch or body[0][0] <= target <= address):
+            return False
+    return True
+
+
+def _loops_of(function: str, listing: str, may_branch: bool) -> Iterator[Loop]:
     code = [(int(address, 16), text) for address, text in INSTRUCTION.findall(listing)]
     position = {address: i for i, (address, _) in enumerate(code)}
     # Without a frame, rbp is a register like any other.
@@ -48,18 +61,22 @@ def _loops_of(function: str, listing: str) -> Iterator[Loop]:
         start = _target(branch)
         if start is None or start > end or start not in position:
             continue
-        body = [text for _, text in code[position[start] : last + 1]]
-        if any(_target(text) is not None or text.startswith("ret") or LOOK_UP.match(text) for text in body[:-1]):
+        if not _is_inner(code[position[start] : last + 1], may_branch):
             continue
+        body = [text for _, text in code[position[start] : last + 1]]
         spills = [text for text in body if ARM_SPILL.match(text) or x86_spill.match(text)]
         yield Loop(function, [_relabelled(text) for text in body], spills)
 
 
-def multiplying_loops(listing: str) -> dict[str, list[Loop]]:
-    """For each function of a listing, the loops that multiply vectors with no branch but their own and no look-up."""
+def multiplying_loops(listing: str, *, may_branch: bool = False) -> dict[str, list[Loop]]:
+    """For each function of a listing, the innermost loops that multiply vectors.
+
+    Unless they may branch, they have no branch but their own and no look-up.
+    """
     parts = FUNCTION.split(listing)[1:]
     return {
-        name: [loop for loop in _loops_of(name, code) if loop.multiplies] for name, code in zip(parts[::2], parts[1::2])
+        name: [loop for loop in _loops_of(name, code, may_branch) if loop.multiplies]
+        for name, code in zip(parts[::2], parts[1::2])
     }
 
 

@@ -1,6 +1,7 @@
-"""Checks the inner loops of the built GEMM kernels for spills, and models their speed on Arm cores with llvm-mca.
+"""Checks the inner loops of the built GEMM kernels for spills, and models hot loops on Arm cores with llvm-mca.
 
-A share of the peak is the time that the loop's multiplications alone need, over the time of the whole loop.
+Those are the GEMM, depthwise and SpMM loops. A share of the peak is the time that the loop's multiplications alone
+need, over the time of the whole loop.
 """
 
 from __future__ import annotations
@@ -10,11 +11,17 @@ import json
 import re
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from .disassembly import Loop, disassemble, multiplying_loops
 
-TILES = r"^(gemm|qgemm|dynamic)_\w+$"
+Functions = dict[str, list[Loop]]
+
+TILES = r"(gemm|qgemm|dynamic)_\w+"
+# These loops skip padding or end early, so they have branches.
+OTHER_FILES = ("neon*/depthwise", "neon*/quantized_depthwise", "neon*/sparse")
+OTHERS = r"depthwise_\ds\d|any_window|slide_\w+|sparse_\d"
 # The instruction sets that each core can run. LLVM has no model of Cortex-A76, but Neoverse N1 derives from it.
 CORES = {
     "cortex-a55": ("neon", "neondot"),
@@ -22,8 +29,6 @@ CORES = {
     "neoverse-v2": ("neon", "neondot", "neoni8mm"),
 }
 ITERATIONS = 100
-# These x86 tiles do spill. They are listed, and do not fail the check.
-KNOWN_SPILLS = re.compile(r"sse41 (qgemm|dynamic)_\w+|avx\w+ \w+_w4|avx2 gemm_f16_widest")
 
 
 def shares_of_peak(loops: list[Loop], core: str) -> list[float]:
@@ -38,11 +43,19 @@ def shares_of_peak(loops: list[Loop], core: str) -> list[float]:
     ]
 
 
-def print_model(isa: str, loops: list[Loop]) -> None:
+def isa_of(path: Path) -> str:
+    return path.parent.name.removesuffix("_gemm")
+
+
+def print_model(isa: str, functions: Functions) -> None:
+    """Prints the loop of each function that multiplies most."""
+    loops = [max(found, key=lambda loop: len(loop.multiplies)) for _, found in sorted(functions.items()) if found]
     shares = {core: shares_of_peak(loops, core) for core, isas in CORES.items() if isa in isas and loops}
     for i, loop in enumerate(loops if shares else []):
-        cells = "".join(f"{shares[core][i]:13.0%}" if core in shares else f"{'-':>13}" for core in CORES)
-        print(f"{isa:9}{loop.function:20}{len(loop.instructions):12}{len(loop.multiplies):12}{cells}")
+        cells = "".join(f"{shares[core][i]:13.1%}" if core in shares else f"{'-':>13}" for core in CORES)
+        print(
+            f"{isa:9}{loop.function:20}{len(loop.instructions):12}{len(loop.multiplies):12}{len(loop.spills):7}{cells}"
+        )
 
 
 def faults_of(function: str, loops: list[Loop]) -> list[str]:
@@ -55,36 +68,33 @@ def faults_of(function: str, loops: list[Loop]) -> list[str]:
     ]
 
 
+def loops_in(output: Path, objects: str, functions: str, *, may_branch: bool) -> Iterator[tuple[Path, Functions]]:
+    for path in sorted(output.glob(f"src/ukernels/_objs/{objects}.*o")):
+        if isa_of(path) != "scalar":
+            found = multiplying_loops(disassemble(path), may_branch=may_branch)
+            yield path, {name: loops for name, loops in found.items() if re.fullmatch(functions, name)}
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="bench/gemm_loops", description=__doc__)
     parser.add_argument("outputs", nargs="+", type=Path, help="Bazel's output folders, such as bazel-aarch64-bin")
     parser.add_argument("--check", action="store_true", help="only look for spills")
-    parser.add_argument("--objects", default="*gemm*", help="a pattern for the names of the kernel files")
-    parser.add_argument("--functions", default=TILES, help="a regular expression for the names of the functions")
     arguments = parser.parse_args()
 
     if not arguments.check:
-        print(f"{'':29}{'instructions':>12}{'multiplies':>12}" + "".join(f"{core:>13}" for core in CORES))
+        print(f"{'':29}{'instructions':>12}{'multiplies':>12}{'spills':>7}" + "".join(f"{core:>13}" for core in CORES))
     faults: list[str] = []
-    known: list[str] = []
     for output in arguments.outputs:
-        objects = sorted(output.glob(f"src/ukernels/_objs/*/{arguments.objects}.o"))
-        objects = [path for path in objects if path.parent.name != "scalar"]
-        if not objects:
-            parser.error(f"{output} has no such kernels: build //:xnn first")
-        for path in objects:
-            functions = multiplying_loops(disassemble(path))
-            functions = {name: loops for name, loops in functions.items() if re.search(arguments.functions, name)}
-            for name, loops in functions.items():
-                found = [f"{path}: {fault}" for fault in faults_of(name, loops)]
-                is_known = loops and KNOWN_SPILLS.fullmatch(f"{path.parent.name} {name}")
-                (known if is_known else faults).extend(found)
-            if not arguments.check:
-                hottest = [max(loops, key=lambda loop: len(loop.multiplies)) for loops in functions.values() if loops]
-                print_model(path.parent.name, hottest)
-    for line in [*(f"known: {line}" for line in known), *faults]:
-        print(line)
-    print(f"{len(faults)} faults, {len(known)} known spills")
+        gemms = list(loops_in(output, "*_gemm/*", TILES, may_branch=False))
+        if not gemms:
+            parser.error(f"{output} has no GEMM kernels: build //:xnn first")
+        for path, functions in gemms:
+            faults += [f"{path}: {fault}" for name, loops in functions.items() for fault in faults_of(name, loops)]
+        if not arguments.check:
+            others = [found for files in OTHER_FILES for found in loops_in(output, files, OTHERS, may_branch=True)]
+            for path, functions in gemms + others:
+                print_model(isa_of(path), functions)
+    print(*faults, f"{len(faults)} faults", sep="\n")
     return 1 if faults else 0
 
 

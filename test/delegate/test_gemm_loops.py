@@ -9,10 +9,10 @@ X86 = ["vmovups\t(%rax), %zmm1", "vfmadd231ps\t%zmm1, %zmm2, %zmm0 # zmm0 = (zmm
 FRAME = ["movq\t%rsp, %rbp", "andq\t$-0x40, %rsp"]
 
 
-def loops_of(body, branch, prologue=()):
+def loops_of(body, branch, prologue=(), *, may_branch=False):
     code = [*prologue, *body, f"{branch}\t{4 * len(prologue):#x} <gemm_1>", "ret"]
     lines = [f"{4 * i:8x}:     \t{text}" for i, text in enumerate(code)]
-    return multiplying_loops("\n".join(["0000000000000000 <gemm_1>:", *lines]))["gemm_1"]
+    return multiplying_loops("\n".join(["0000000000000000 <gemm_1>:", *lines]), may_branch=may_branch)["gemm_1"]
 
 
 @pytest.mark.parametrize(
@@ -42,6 +42,13 @@ def test_a_kernel_without_a_loop_is_a_fault():
 def test_loops_that_look_addresses_up_are_left_out():
     assert loops_of(["ldr\tx1, [x1, x2, lsl #3]", *ARM[0]], ARM[1]) == []
     assert loops_of(["movq\t(%rcx,%rdx,8), %rdx", *X86[0]], X86[1]) == []
+
+
+def test_a_loop_may_branch_only_forward_and_when_allowed():
+    skip, back = "cbz\tx1, 0x8 <gemm_1+0x8>", "cbz\tx1, 0x0 <gemm_1>"
+    assert loops_of([skip, *ARM[0]], ARM[1]) == []
+    assert len(loops_of([skip, *ARM[0]], ARM[1], may_branch=True)) == 1
+    assert loops_of([back, *ARM[0]], ARM[1], may_branch=True) == []
 
 
 def test_other_vector_work_lowers_the_share():
