@@ -121,8 +121,9 @@ TEST_P(QuantizedConvolution, DepthwiseAnyGeometry) {
 }
 
 TEST_P(QuantizedConvolution, DepthwiseCommonWindows) {
-  for (int i = 0; i < 120; i++) {
-    const size_t channels = random.Pick({8, 16, 24, 32, 48, 64, 72, 131}), size = random.Pick({3, 3, 3, 5});
+  for (int i = 0; i < 200; i++) {
+    const size_t channels = random.Pick({8, 16, 24, 32, 48, 56, 64, 72, 96, 128, 131}),
+                 size = random.Pick({3, 3, 3, 5});
     const size_t stride = random.Size(1, 2), dilation = random.Pick({1, 1, 1, 2});
     const xnn_convolution d = {.context = context,
                                .kernel = {size, size},
@@ -134,7 +135,7 @@ TEST_P(QuantizedConvolution, DepthwiseCommonWindows) {
                                .groups = channels};
     const bool tall = random.OneIn(2);
     const Shape shape = {1, random.Size(1, tall ? 35 : 3), random.Size(1, tall ? 5 : 37), channels};
-    ASSERT_TRUE(QuantizedTester(d, shape).TestStatic(random));
+    ASSERT_TRUE(QuantizedTester(d, shape).after_relu(random.OneIn(2)).TestStatic(random));
   }
 }
 

@@ -39,7 +39,7 @@ void QuantizedTester::DrawWeights(Random& random) {
   format.type = weights_as_inputs_ ? random.Pick({xnn_i8, xnn_u8}) : random.Pick({xnn_i8, xnn_i8, xnn_u8, xnn_i4});
   if (format.block_size != 0 && !weights_as_inputs_ && random.OneIn(2)) format.type = xnn_i4;
   format.layout = random.Pick({xnn_weights_output_first, xnn_weights_output_last});
-  const bool centred = format.block_size != 0 && format.type != xnn_i4;
+  const bool centred = after_relu_ || (format.block_size != 0 && format.type != xnn_i4);
   format.zero_point = centred ? Middle(format.type) : RandomZeroPoint(random, format.type);
   // Trained weights mostly lie near their zero point.
   const size_t far_one_in = random.Pick({1, 1, 100, 1000});
@@ -116,6 +116,7 @@ AssertionResult QuantizedTester::TestStatic(Random& random) {
   const float spread = std::sqrt(static_cast<float>(weights_.size() / n));
   d_.input = RandomByteFormat(random, 1.0F / 64);
   d_.output = RandomByteFormat(random, random.OneIn(12) ? 1e-9F : spread / 64);
+  if (after_relu_) d_.input = {xnn_u8, d_.input.scale}, d_.output = {xnn_u8, d_.output.scale};
   if (random.OneIn(3))
     d_.activation = xnn_clamp(-20.2F * d_.output.scale, random.Pick({70.3F * d_.output.scale, INFINITY}));
   if (random.OneIn(10)) d_.output = {xnn_i32}, d_.activation = {};
@@ -123,6 +124,12 @@ AssertionResult QuantizedTester::TestStatic(Random& random) {
   input.Fill([&] { return RandomInteger(random, d_.input.type); });
   const bool has_bias = !random.OneIn(4);
   bias.Fill([&] { return has_bias ? random.Int(-3000, 3000) : 0; });
+  // A channel that training has all but switched off has a tiny scale, and so a huge bias.
+  if (has_bias && scales_.size() == n && n > 1 && random.OneIn(3)) {
+    const int bits = random.Int(21, 30);
+    bias.Set(1, std::ldexp(random.Real(-1, 1), bits));
+    scales_[1] = std::ldexp(d_.output.scale / d_.input.scale, 7 - bits);
+  }
 
   std::vector<double> values(input.size());
   for (size_t i = 0; i < values.size(); i++) values[i] = input[i] - d_.input.zero_point;

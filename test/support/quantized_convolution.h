@@ -25,6 +25,11 @@ class QuantizedTester {
     weights_as_inputs_ = value;
     return *this;
   }
+  // Makes the formats those of most layers of a network: unsigned data from zero up, and centred weights.
+  QuantizedTester& after_relu(bool value) {
+    after_relu_ = value;
+    return *this;
+  }
 
   // 8-bit data, whose results must be equal.
   ::testing::AssertionResult TestStatic(Random& random);
@@ -41,7 +46,7 @@ class QuantizedTester {
 
   xnn_convolution d_;
   Shape input_shape_;
-  bool transposed_ = false, weights_as_inputs_ = false;
+  bool transposed_ = false, weights_as_inputs_ = false, after_relu_ = false;
   std::vector<double> weights_;  // Minus their zero point.
   std::vector<float> scales_;
   std::string kernel_;

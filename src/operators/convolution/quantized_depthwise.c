@@ -4,16 +4,18 @@
 // consecutive outputs read consecutive pixels: with padding, the kernels' sign, and a channel for each output channel.
 #include "src/operators/convolution/quantized_filter.h"
 
-#define BLOCK_LINES 32
+#define BLOCK_LINES XNN_MAX_DEPTHWISE_ROWS
 #define PAGE_BYTES 4096
 #define STAGED_STRETCH_BYTES 2048
 #define STRETCH_BYTES 32768
+#define TOGETHER_BYTES 8192
 
 struct depthwise {
   struct xnn_quantized_filter filter;
   // Planned.
   struct xnn_quantized_depthwise_args args;  // What all blocks share.
   bool staged;
+  bool skips;  // A vector takes its pixels from where they lie, two apart.
   size_t stretch, block_lines;
   size_t dilation;  // Lines of the output this far apart share their inputs, and are computed together.
   // Plane p holds the pixels p * plane_start + i * stride, for `plane_extra` more than the outputs.
@@ -137,8 +139,12 @@ static size_t choose_period(const struct xnn_conv* conv, struct depthwise* self)
   const size_t pixels = conv->post.output_stride == channels && width->output > 1 ? filter->pixels : 1;
   const bool pads = xnn_reads_padding(width) || xnn_reads_padding(&conv->axes[xnn_height]);
   const bool readable = filter->kernels->masked ? filter->slides || !pads : !pads && channels % vector == 0;
-  self->staged = !readable || filter->flip != 0 || channels != conv->d.input_channels;
-  if (self->staged || (width->stride == 1 && conv->input_stride == channels)) return pixels;
+  const bool flips = filter->kernels->masked && filter->slides;
+  self->staged = !readable || (filter->flip != 0 && !flips) || channels != conv->d.input_channels;
+  const bool dense = conv->input_stride == channels;
+  self->skips = !self->staged && flips && dense && width->stride == 2 && width->dilation == 1 &&
+                conv->axes[xnn_height].stride == 2 && channels + (channels & -channels) >= vector;
+  if (self->staged || self->skips || (width->stride == 1 && dense)) return pixels;
   // Pixels that are not adjacent share a vector only if they are staged.
   self->staged = pixels > 1 && channels < vector * 3 / 8;
   return self->staged ? pixels : 1;
@@ -167,6 +173,7 @@ static xnn_result plan_taps(struct xnn_conv* conv, struct depthwise* self) {
     const size_t staged = self->planes < axis->kernel ? shared : column * self->plane_bytes;
     offsets[tap] = tap / axis->kernel * self->args.line_step + (self->staged ? staged : x * conv->input_stride);
   }
+  if (self->filter.slides) offsets[axis->kernel] = axis->kernel * offsets[1];
   self->args.tap_offsets = offsets;
   return xnn_ok;
 }
@@ -201,16 +208,25 @@ static xnn_result plan(struct xnn_conv* conv) {
       .groups = filter->groups,
       .line_bytes = self->staged ? PTRDIFF_MAX / 2 : xnn_minus_or_zero(line_bytes + channels, conv->input_stride),
       .padding = xnn_repeat_byte(filter->padding),
+      .stored_padding = xnn_repeat_byte(self->staged ? filter->padding : filter->padding ^ filter->flip),
+      .flip = self->staged ? 0 : xnn_repeat_byte(filter->flip),
       .dense = self->staged || conv->input_stride == channels,
       .period = pixels * channels,
       .input_period = pixels * (self->staged ? channels : width->stride * conv->input_stride),
       .output_period = pixels * conv->post.output_stride,
+      .adjacent = self->skips ? channels : pixels * channels,
       .output_step = self->dilation * width->output * conv->post.output_stride,
       .blocks = filter->blocks,
       .block_bytes = filter->block_bytes,
       .split = filter->split,
-      .requantization = conv->post.bytes.requantization};
+      .requantization = conv->post.bytes.requantization,
+      .lifted = filter->lifted};
   self->args.requantization.overflows = filter->overflows;
+  // A block can keep its weights in registers from period to period, unless the next block reads the same cache lines.
+  const size_t vector = 4 * filter->kernels->lanes;
+  const bool apart = self->args.period <= vector || (vector == XNN_CACHE_LINE && channels % vector == 0);
+  self->args.together = apart ? xnn_or_one(TOGETHER_BYTES / self->args.period) : 1;
+  self->args.ahead = apart && self->args.period > vector ? self->args.input_period : 2 * vector;
   XNN_TRY(plan_taps(conv, self));
 
   struct xnn_plan* plan = &conv->op.plan;

@@ -13,39 +13,63 @@ static float factor_of(const struct xnn_convolution* d, size_t channel) {
   return xnn_sum_factor(d->input, format->scales != NULL ? format->scales[channel] : format->scale, d->output);
 }
 
+// Two bytes add up to -255 but not to 255, so weights that may be that are negated, with their factors.
+static int32_t sign_of(const struct xnn_weight_format* format) {
+  return format->zero_point == (format->type == xnn_u8 ? 0 : INT8_MIN) ? -1 : 1;
+}
+
+// Where a tap's weight goes, counted over the groups of both sets, and where the rest goes that a byte cannot hold.
+// The largest weights are usually in the middle, which the sliding kernels read twice.
+static size_t slot_of(const struct xnn_quantized_filter* filter, size_t tap, bool is_rest) {
+  static const uint8_t middles_of_five[2][5] = {{20, 21, 23, 25, 27}, {48, 22, 24, 26, 55}};
+  const size_t second_set = is_rest ? 4 * filter->groups : 0;
+  if (!filter->slides) return second_set + tap;
+  if (filter->groups == 3) return tap / 3 * 4 + (is_rest && tap % 3 == 1 ? 3 : second_set + tap % 3);
+  return tap % 5 == 2 ? middles_of_five[is_rest][tap / 5] : second_set + tap / 5 * 4 + tap % 5 - (tap % 5 > 2);
+}
+
 // Returns whether the channel needs the second set of weights.
 static bool pack_lane(const struct sources* sources, size_t channel, int32_t* lane) {
   const struct xnn_convolution* d = &sources->conv->d;
   const struct xnn_quantized_filter* filter = sources->filter;
   const size_t taps = xnn_conv_taps(sources->conv), pitch = 4 * filter->kernels->lanes;
-  // Two bytes add up to -255 but not to 255, so a channel that may hold that is negated, with its factor.
-  const int32_t sign = d->weight_format.zero_point == (d->weight_format.type == xnn_u8 ? 0 : INT8_MIN) ? -1 : 1;
-  const float factor = factor_of(d, channel), signed_factor = (float)sign * factor;
-  uint32_t first_term =
-      d->bias != NULL ? sign * (uint32_t)xnn_safe_bias(((const int32_t*)d->bias)[channel], taps, factor) : 0;
+  const int32_t sign = sign_of(&d->weight_format);
+  const float factor = factor_of(d, channel), header[] = {XNN_LIFT, (float)sign * factor, -XNN_LIFT * factor};
+  uint32_t first_term = 0;
+  if (filter->lifted) memcpy(&first_term, &header[0], sizeof first_term);
+  if (d->bias != NULL) first_term += sign * (uint32_t)xnn_safe_bias(((const int32_t*)d->bias)[channel], taps, factor);
   const int32_t zero_point = filter->kernels->input_type == xnn_i8 ? (int8_t)filter->padding : filter->padding;
+  int32_t* groups = lane + XNN_DEPTHWISE_HEADER_VECTORS / 4 * pitch;
   bool split = false;
-  for (size_t tap = 0, group = 0; tap < taps; tap += filter->run, group += filter->run_groups) {
-    for (size_t t = 0; t < filter->run; t++) {
-      const int32_t weight = sign * xnn_integer_weight(d, taps, channel, tap + t);
-      const int32_t part = weight < INT8_MIN ? INT8_MIN : weight > INT8_MAX ? INT8_MAX : weight;
-      first_term -= (uint32_t)(zero_point * weight);
-      if (filter->kernels->depth == 2) {
-        ((int16_t*)(lane + (2 + group + t / 2) * pitch))[t % 2] = (int16_t)weight;
-        continue;
-      }
-      int8_t* byte = (int8_t*)(lane + (2 + group + t / 4) * pitch) + t % 4;
-      *byte = (int8_t)part;
-      if (part == weight) continue;
-      // The largest weights are usually in the middle, which has a spare tap.
-      const bool has_spare = filter->slides && filter->run == 3 && t == 1;
-      byte[has_spare ? 2 : filter->groups * pitch * sizeof *lane] = (int8_t)(weight - part);
-      split |= !has_spare;
+  for (size_t tap = 0; tap < taps; tap++) {
+    const int32_t weight = sign * xnn_integer_weight(d, taps, channel, tap);
+    first_term -= (uint32_t)(zero_point * weight);
+    if (filter->kernels->depth == 2) {
+      ((int16_t*)(groups + tap / 2 * pitch))[tap % 2] = (int16_t)weight;
+      continue;
+    }
+    const int32_t part = weight < INT8_MIN ? INT8_MIN : weight > INT8_MAX ? INT8_MAX : weight;
+    for (int is_rest = 0; is_rest <= (part != weight); is_rest++) {
+      const size_t slot = slot_of(filter, tap, is_rest);
+      ((int8_t*)(groups + slot / 4 * pitch))[slot % 4] = (int8_t)(is_rest ? weight - part : part);
+      split |= slot >= 4 * filter->groups;
     }
   }
   memcpy(lane, &first_term, sizeof first_term);
-  memcpy(lane + pitch, &signed_factor, sizeof signed_factor);
+  for (size_t field = 1; field < XNN_COUNT(header); field++)
+    memcpy(lane + field * pitch, &header[field], sizeof(float));
   return split;
+}
+
+// Whether negative sums all give the lowest byte, as after a ReLU, and no sum reaches the lift.
+static bool can_lift(const struct xnn_conv* conv) {
+  const struct xnn_convolution* d = &conv->d;
+  const int32_t largest_bias = (int32_t)XNN_LIFT - (int32_t)xnn_conv_taps(conv) * UINT8_MAX * UINT8_MAX;
+  for (size_t c = 0; d->bias != NULL && c < d->output_channels; c++) {
+    const int32_t bias = ((const int32_t*)d->bias)[c];
+    if (bias > largest_bias || bias < INT32_MIN / 2) return false;
+  }
+  return conv->post.bytes.requantization.zero_point == 0 && sign_of(&d->weight_format) == 1;
 }
 
 static void pack(const void* state, void* packed) {
@@ -79,13 +103,14 @@ xnn_result xnn_pack_quantized_filter(struct xnn_conv* conv, struct xnn_quantized
   filter->slides = sliding != NULL;
   filter->kernel = filter->slides ? sliding : kernels->any_window;
   filter->name = filter->slides ? kernels->sliding_name : kernels->name;
-  filter->run = filter->slides ? size : xnn_conv_taps(conv);
-  filter->run_groups = xnn_ceil_div(filter->run, kernels->depth);
-  filter->groups = xnn_conv_taps(conv) / filter->run * filter->run_groups;
+  filter->groups = !filter->slides ? xnn_ceil_div(xnn_conv_taps(conv), kernels->depth)
+                   : size == 3     ? 3
+                                   : XNN_WIDE_GROUPS;
   filter->pixels = xnn_conv_expected_output(conv, xnn_width) == 1 ? 1 : period_pixels(d->output_channels, vector);
   filter->flip = xnn_sign_flip(d->input.type) ^ xnn_sign_flip(kernels->input_type);
   filter->padding = (uint8_t)d->input.zero_point ^ filter->flip;
   for (size_t c = 0; c < d->output_channels; c++) filter->overflows |= xnn_factor_overflows(factor_of(d, c));
+  filter->lifted = filter->slides && !filter->overflows && can_lift(conv);
 
   const struct xnn_weight_format* format = &d->weight_format;
   const bool centred = format->type == xnn_i4 || format->zero_point == (format->type == xnn_u8 ? 128 : 0);

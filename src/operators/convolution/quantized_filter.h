@@ -10,11 +10,11 @@ struct xnn_quantized_filter {
   xnn_quantized_depthwise_fn* kernel;
   const char* name;
   bool slides;
-  size_t groups, run, run_groups;  // Each run of taps starts a group.
-  size_t pixels;                   // Of the longest period. The blocks also serve a period of one pixel.
+  size_t groups;
+  size_t pixels;  // Of the longest period. The blocks also serve a period of one pixel.
   size_t block_count, block_bytes;
   uint8_t flip, padding;  // What turns an input, and what a zero is, in the kernels' type.
-  bool overflows;
+  bool overflows, lifted;
   const void* blocks;
   const uint8_t* split;
 };

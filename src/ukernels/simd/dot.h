@@ -190,6 +190,10 @@ XNN_INLINE vi32 vbytes_load_masked(const void* p, vbyte_mask mask, vi32 others) 
   return (vi32)_mm512_mask_loadu_epi8((__m512i)others, mask, p);
 }
 
+XNN_INLINE vi32 vbytes_select(vbyte_mask mask, vi32 yes, vi32 no) {
+  return (vi32)_mm512_mask_blend_epi8(mask, (__m512i)no, (__m512i)yes);
+}
+
 XNN_INLINE void vbytes_store_masked(void* p, vbyte_mask mask, vi32 v) { _mm512_mask_storeu_epi8(p, mask, (__m512i)v); }
 #endif
 
