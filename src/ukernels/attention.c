@@ -4,8 +4,11 @@
 #include "src/ukernels/math.h"
 
 #define STRIP_VECTORS 4
-#define LARGEST_TOTAL 0x1p24F  // Of a block's weights. Beyond it their exponents would lose precision.
-#define KEYS_AHEAD 16          // Processors do not prefetch rows that are far apart.
+#define PANEL_VECTORS (VREGISTERS == 32 ? 4 : 2)
+// Of weights that are relative to a guess. Beyond these their exponents would lose precision.
+#define LEAST_TOTAL 0x1p-8F
+#define LARGEST_TOTAL 0x1p24F
+#define KEYS_AHEAD 16  // Processors do not prefetch rows that are far apart.
 
 XNN_INLINE vmask lies_outside(vf32 x, struct xnn_bounds bounds) {
   return (vmask) ~(vf32_less_equal(vf32_splat(bounds.min), x) & vf32_less_equal(x, vf32_splat(bounds.max)));
@@ -71,24 +74,24 @@ static void hide(const int32_t* visible, struct xnn_lanes scores) {
   }
 }
 
-XNN_INLINE void weigh_strip(const int vectors, struct xnn_lanes scores, struct xnn_running_softmax softmax,
-                            size_t lane) {
-  vf32 maxima[STRIP_VECTORS], factors[STRIP_VECTORS], totals[STRIP_VECTORS];
-  float *const first = scores.data + lane, *const end = first + scores.length * scores.width;
-  XNN_UNROLL for (int j = 0; j < vectors; j++) maxima[j] = vf32_load(softmax.maxima + lane + (size_t)j * VLANES);
-  for (const float* line = first; line != end; line += scores.width) {
+XNN_INLINE void weigh_strip(const int vectors, struct xnn_lanes scores, struct xnn_running_softmax softmax) {
+  const size_t width = (size_t)vectors * VLANES;
+  vf32 maxima[PANEL_VECTORS], factors[PANEL_VECTORS], totals[PANEL_VECTORS];
+  const float* end = scores.data + scores.length * width;
+  XNN_UNROLL for (int j = 0; j < vectors; j++) maxima[j] = vf32_load(softmax.maxima + (size_t)j * VLANES);
+  for (const float* line = scores.data; line != end; line += width) {
     XNN_UNROLL for (int j = 0; j < vectors; j++) {
       maxima[j] = vf32_at_least(maxima[j], vf32_load(line + (size_t)j * VLANES));
     }
   }
   XNN_UNROLL for (int j = 0; j < vectors; j++) {
-    float* kept = softmax.maxima + lane + (size_t)j * VLANES;
+    float* kept = softmax.maxima + (size_t)j * VLANES;
     factors[j] = weight_of(vf32_load(kept), finite_maximum(maxima[j]));
     vf32_store(kept, maxima[j]);
     maxima[j] = finite_maximum(maxima[j]);
     totals[j] = (vf32){0};
   }
-  for (float* line = first; line != end; line += scores.width) {
+  for (float* line = scores.data; line != end; line += width) {
     XNN_UNROLL for (int j = 0; j < vectors; j++) {
       const vf32 weight = weight_of(vf32_load(line + (size_t)j * VLANES), maxima[j]);
       vf32_store(line + (size_t)j * VLANES, weight);
@@ -96,99 +99,160 @@ XNN_INLINE void weigh_strip(const int vectors, struct xnn_lanes scores, struct x
     }
   }
   XNN_UNROLL for (int j = 0; j < vectors; j++) {
-    float* kept = softmax.totals + lane + (size_t)j * VLANES;
+    float* kept = softmax.totals + (size_t)j * VLANES;
     vf32_store(kept, vf32_fma(vf32_load(kept), factors[j], totals[j]));
   }
   for (size_t c = 0; c < softmax.channels; c++) {
     XNN_UNROLL for (int j = 0; j < vectors; j++) {
-      float* sum = softmax.sums + c * scores.width + lane + (size_t)j * VLANES;
+      float* sum = softmax.sums + c * width + (size_t)j * VLANES;
       vf32_store(sum, vf32_load(sum) * factors[j]);
     }
   }
 }
 
 static void weigh_lanes(struct xnn_lanes scores, const struct xnn_running_softmax* softmax) {
-  for (size_t lane = 0; lane < scores.width; lane += (size_t)STRIP_VECTORS * VLANES) {
-    switch ((scores.width - lane) / VLANES) {
-      case 1:
-        weigh_strip(1, scores, *softmax, lane);
-        break;
-      case 2:
-        weigh_strip(2, scores, *softmax, lane);
-        break;
-      case 3:
-        weigh_strip(3, scores, *softmax, lane);
-        break;
-      default:
-        weigh_strip(STRIP_VECTORS, scores, *softmax, lane);
-    }
-  }
+  const size_t vectors = scores.width / VLANES;
+  if (PANEL_VECTORS == 4 && vectors == 4) weigh_strip(4, scores, *softmax);
+  if (PANEL_VECTORS == 4 && vectors == 3) weigh_strip(3, scores, *softmax);
+  if (vectors == 2) weigh_strip(2, scores, *softmax);
+  if (vectors == 1) weigh_strip(1, scores, *softmax);
 }
 
-XNN_INLINE void weigh_tile(const int rows, const int vectors, const struct xnn_scoring* s, size_t key, float* weights,
-                           const float* maxima, vf32* totals) {
-  const char* a[MAX_TILE_ROWS];
-  vf32 sums[VREGISTERS];
-  XNN_UNROLL for (int i = 0; i < rows; i++) a[i] = (const char*)(s->keys + (key + i) * s->key_stride);
-  XNN_UNROLL for (int i = 0; i < rows * vectors; i++) sums[i] = (vf32){0};
-  const size_t width = (size_t)vectors * VLANES;
-  const struct shape shape = {.mr = rows, .nv = vectors, .kr = 1, .panels = 1};
-  const float *line = s->queries.data, *end = line + s->queries.length * width;
+// What becomes of the sums of a product.
+struct ending {
+  enum { stored, added, weighed } kind;
+  const float* mask;
+  vf32 maxima[PANEL_VECTORS], totals[PANEL_VECTORS];
+};
+
+// Only a short tile can pass the end. It then takes its first row twice.
+XNN_INLINE bool has_row(const struct shape s, const struct xnn_lane_product* p, size_t row, const int i) {
+  return s.mr == XNN_LANE_TILE_ROWS || i == 0 || row + i < p->result.length;
+}
+
+XNN_INLINE void sum_tile(const struct shape s, const struct xnn_lane_product* p, size_t row, struct xnn_fetch fetch,
+                         size_t stride, vf32* sums) {
+  const char* a[XNN_LANE_TILE_ROWS];
+  XNN_UNROLL for (int i = 0; i < s.mr; i++) {
+    a[i] = (const char*)(p->matrix.data + row * stride + (has_row(s, p, row, i) ? i * stride : 0));
+  }
+  XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] = (vf32){0};
+  const size_t width = (size_t)s.nv * VLANES, step = p->matrix.column_stride * sizeof(float);
+  const float *line = p->panel.data, *end = line + p->panel.length * width;
   size_t offset = 0;
 #if VBY_LANE
-  const float* whole = line + (s->channel_stride == 1 ? s->queries.length / VLANES * VLANES * width : 0);
+  const float* whole = line + (step == sizeof(float) ? p->panel.length / VLANES * VLANES * width : 0);
   for (; line != whole; line += VLANES * width, offset += VBYTES) {
-    multiply_lanes(shape, sums, a, offset, (const char*)line, 0);
+    __builtin_prefetch(fetch.first, 0, 2);
+    fetch.first = xnn_at(fetch.first, VLANES * fetch.step);
+    multiply_lanes(s, sums, a, offset, (const char*)line, 0);
   }
 #endif
-  for (; line != end; line += width) {
-    multiply_step(shape, sums, a, offset, (const char*)line, 0, 0);
-    offset += s->channel_stride * sizeof(float);
-  }
-  if (s->mask != NULL) {
-    XNN_UNROLL for (int i = 0; i < rows * vectors; i++) sums[i] += s->mask[key + i / vectors];
-  }
-  XNN_UNROLL for (int i = 0; i < rows * vectors; i++) {
-    const vf32 weight = vf32_exp2((sums[i] - vf32_load(maxima + (size_t)(i % vectors) * VLANES)) * XNN_LOG2_E);
-    vf32_store(weights + key * width + (size_t)i * VLANES, weight);
-    totals[i % vectors] += weight;
+  for (; line != end; line += width, offset += step, fetch.first = xnn_at(fetch.first, fetch.step)) {
+    __builtin_prefetch(fetch.first, 0, 2);
+    multiply_step(s, sums, a, offset, (const char*)line, 0, 0);
   }
 }
 
-XNN_INLINE bool try_strip(const int rows, const int vectors, struct xnn_scoring scoring, struct xnn_lanes weights,
-                          struct xnn_running_softmax softmax) {
-  vf32 totals[STRIP_VECTORS];
-  XNN_UNROLL for (int j = 0; j < vectors; j++) totals[j] = (vf32){0};
-  size_t key = 0;
-  for (; key + rows <= weights.length; key += rows) {
-    weigh_tile(rows, vectors, &scoring, key, weights.data, softmax.maxima, totals);
+XNN_INLINE void weigh_tile(const struct shape s, const struct xnn_lane_product* p, size_t row, vf32* sums,
+                           float* weights, struct ending* e) {
+  if (e->mask != NULL || !has_row(s, p, row, 1)) {
+    XNN_UNROLL for (int i = 0; i < s.mr; i++) {
+      const float mask = !has_row(s, p, row, i) ? -INFINITY : e->mask != NULL ? e->mask[row + i] : 0;
+      XNN_UNROLL for (int j = 0; j < s.nv; j++) sums[i * s.nv + j] += mask;
+    }
   }
-  for (; key < weights.length; key++) weigh_tile(1, vectors, &scoring, key, weights.data, softmax.maxima, totals);
-  XNN_UNROLL for (int j = 0; j < vectors; j++) {
-    if (vmask_any((vmask)~vf32_less(totals[j], vf32_splat(LARGEST_TOTAL)))) return false;
+  XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] = (sums[i] - e->maxima[i % s.nv]) * XNN_LOG2_E;
+  XNN_UNROLL for (int j = 0; j < s.nv; j++) {
+    vf32 total = e->totals[j];
+    XNN_UNROLL for (int i = 0; i < s.mr; i++) {
+      const vf32 weight = vf32_exp2(sums[i * s.nv + j]);
+      vf32_store(weights + (size_t)(i * s.nv + j) * VLANES, weight);
+      total += weight;
+    }
+    e->totals[j] = total;
   }
-  XNN_UNROLL for (int j = 0; j < vectors; j++) {
-    float* kept = softmax.totals + (size_t)j * VLANES;
-    vf32_store(kept, vf32_load(kept) + totals[j]);
+}
+
+XNN_INLINE void compute_tile(const int rows, const int vectors, const struct xnn_lane_product* p, size_t row,
+                             struct xnn_fetch fetch, struct ending* ending) {
+  const struct shape s = {.mr = rows, .nv = vectors, .kr = 1, .panels = 1};
+  vf32 sums[XNN_LANE_TILE_ROWS * PANEL_VECTORS];
+  // With a constant stride the loop has fewer instructions.
+  if (vectors == PANEL_VECTORS && rows == XNN_LANE_TILE_ROWS && p->matrix.row_stride == 1) {
+    sum_tile(s, p, row, fetch, 1, sums);
+  } else {
+    sum_tile(s, p, row, fetch, p->matrix.row_stride, sums);
+  }
+  float* result = p->result.data + row * vectors * VLANES;
+  if (ending->kind == weighed) {
+    weigh_tile(s, p, row, sums, result, ending);
+    return;
+  }
+  if (ending->kind == added) {
+    XNN_UNROLL for (int i = 0; i < rows * vectors; i++) sums[i] += vf32_load(result + (size_t)i * VLANES);
+  }
+  XNN_UNROLL for (int i = 0; i < rows * vectors; i++) vf32_store(result + (size_t)i * VLANES, sums[i]);
+}
+
+// Returns the rows that it took.
+XNN_INLINE size_t choose_tile(const int vectors, const struct xnn_lane_product* p, size_t row, struct xnn_fetch fetch,
+                              struct ending* ending) {
+  if (p->result.length - row < XNN_LANE_TILE_ROWS) {
+    compute_tile(2, vectors, p, row, fetch, ending);
+    return 2;
+  }
+  compute_tile(XNN_LANE_TILE_ROWS, vectors, p, row, fetch, ending);
+  return XNN_LANE_TILE_ROWS;
+}
+
+// Out of line, or the constants of the exponential would be given registers that the sums need.
+XNN_NOINLINE size_t next_tile(const struct xnn_lane_product* p, size_t row, struct xnn_fetch fetch,
+                              struct ending* ending) {
+  const size_t vectors = p->panel.width / VLANES;
+  if (PANEL_VECTORS == 4 && vectors == 4) return choose_tile(4, p, row, fetch, ending);
+  if (PANEL_VECTORS == 4 && vectors == 3) return choose_tile(3, p, row, fetch, ending);
+  return vectors == 2 ? choose_tile(2, p, row, fetch, ending) : choose_tile(1, p, row, fetch, ending);
+}
+
+static void compute_tiles(const struct xnn_lane_product* p, struct ending* ending) {
+  for (size_t row = 0, tile = 0; row < p->result.length; tile++) {
+    row += next_tile(p, row, tile < p->fetch_count ? p->fetches[tile] : (struct xnn_fetch){p, 0}, ending);
+  }
+}
+
+static void multiply_in_lanes(const struct xnn_lane_product* product, bool adds) {
+  struct ending ending;
+  ending.kind = adds ? added : stored;
+  compute_tiles(product, &ending);
+}
+
+static bool try_weighing(const struct xnn_lane_product* scores, const float* mask,
+                         const struct xnn_running_softmax* softmax) {
+  const size_t vectors = scores->panel.width / VLANES;
+  struct ending trial = {.kind = weighed, .mask = mask};
+  for (size_t j = 0; j < vectors; j++) {
+    const vf32 kept = vf32_load(softmax->maxima + j * VLANES);
+    trial.maxima[j] = vf32_select(vf32_equal(kept, vf32_splat(-INFINITY)), (vf32){0}, kept);
+  }
+  compute_tiles(scores, &trial);
+  for (size_t j = 0; j < vectors; j++) {
+    trial.totals[j] += vf32_load(softmax->totals + j * VLANES);
+    if (vmask_any(lies_outside(trial.totals[j], (struct xnn_bounds){LEAST_TOTAL, LARGEST_TOTAL}))) return false;
+  }
+  for (size_t j = 0; j < vectors; j++) {
+    vf32_store(softmax->maxima + j * VLANES, trial.maxima[j]);
+    vf32_store(softmax->totals + j * VLANES, trial.totals[j]);
   }
   return true;
-}
-
-static bool try_weighing(const struct xnn_scoring* scoring, struct xnn_lanes weights,
-                         const struct xnn_running_softmax* softmax) {
-  const size_t vectors = weights.width / VLANES;
-  if (VREGISTERS == 32 && vectors == 4) return try_strip(4, 4, *scoring, weights, *softmax);
-  if (VREGISTERS == 32 && vectors == 3) return try_strip(6, 3, *scoring, weights, *softmax);
-  if (vectors == 2) return try_strip(6, 2, *scoring, weights, *softmax);
-  return vectors == 1 && try_strip(6, 1, *scoring, weights, *softmax);
 }
 
 static bool store_rows(struct xnn_lanes sums, const float* totals, const struct xnn_row_list* given) {
   const struct xnn_row_list list = *given;
   vmask ordered = vmask_first(VLANES);
   for (size_t lane = 0; lane < list.count; lane += VLANES) {
-    // A total is zero, as are its sums then, or else at least one.
-    const vf32 inverse = 1.0F / vf32_at_least(vf32_load(totals + lane), vf32_splat(1));
+    // If a total is zero, so are its sums.
+    const vf32 inverse = 1.0F / vf32_at_least(vf32_load(totals + lane), vf32_splat(FLT_MIN));
     for (size_t p = 0; p < list.length; p += VLANES) {
       const size_t lines = xnn_min(list.length - p, VLANES);
       vf32 block[VLANES];
@@ -313,5 +377,16 @@ static void weigh_row(float* scores, const float* mask, size_t count, const stru
   }
 }
 
-XNN_KERNELS(attention) = {all_within,  cap,          add_rows,   add_to_all,    hide,
-                          weigh_lanes, try_weighing, store_rows, multiply_thin, weigh_row};
+XNN_KERNELS(attention) = {VLANES,
+                          (size_t)PANEL_VECTORS* VLANES,
+                          all_within,
+                          cap,
+                          multiply_in_lanes,
+                          add_rows,
+                          add_to_all,
+                          hide,
+                          weigh_lanes,
+                          try_weighing,
+                          store_rows,
+                          multiply_thin,
+                          weigh_row};

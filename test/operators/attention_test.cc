@@ -115,6 +115,7 @@ TEST_P(Attention, MatchesTheDefinition) {
     if (round % 8 == 0) s = {1, 1, s.group, random.Size(6, 70), s.keys, random.Size(1, 5)};
     if (round % 8 == 1) s = {1, 1, random.Size(1, 8), 1, s.keys, random.Size(60, 120)};
     if (round % 8 == 2) s = {1, 1, 1, random.Size(6, 70), random.Size(1, 9), random.Size(1, 40)};
+    if (round % 16 == 3) s = {1, 2, 1, random.Size(30, 130), random.Size(90, 110), random.Size(5, 13)};
     Problem p(
         {context, random.Pick({0.0F, 0.2F, -0.1F}), random.Pick({0.0F, 0.0F, 2.5F}), random.OneIn(2), random.OneIn(2)},
         s, random);
@@ -132,6 +133,15 @@ TEST_P(Attention, FollowsScoresThatKeepRising) {
     size_t index = 0;
     p.query.Fill([&] { return random.Int(-1, 1); });
     p.key.Fill([&] { return rise * static_cast<double>(index++); });
+    ASSERT_TRUE(p.IsRight());
+  }
+}
+
+TEST_P(Attention, TakesScoresFarFromZero) {
+  for (const double score : {-200.0, -20.0, -9.0, 15.0, 200.0}) {
+    Problem p({context, 1}, {1, 1, 1, 70, 101, 1}, random);
+    p.query.Fill([] { return 1; });
+    p.key.Fill([&] { return score + random.Int(-8, 8) / 4.0; });
     ASSERT_TRUE(p.IsRight());
   }
 }

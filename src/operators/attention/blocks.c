@@ -1,26 +1,21 @@
 // Computes attention for a block of queries, a block of keys at a time, with an online softmax.
 //
-// Both products are transposed: keys times queries, then values times weights. So keys and values are the GEMM's rows,
-// which it reads where they lie, the weights come out as the panel that it needs next, and the softmax never adds
+// Both products are transposed: keys times queries, then values times weights. So keys and values are read where
+// they lie, the weights come out as the panel that is needed next, and the softmax never adds
 // across lanes.
 #include <float.h>
 
 #include "src/operators/attention/attention.h"
-#include "src/operators/convolution/panels.h"
 #include "src/params/attention.h"
 
-#define MAX_QUERIES 64  // The widest GEMM tile.
-#define BLOCK_KEYS 96   // A multiple of the height of every tile. Its scores take half of L1.
-#define PROBE_KEYS 12   // The first block, from which the others get their maxima.
+#define MAX_QUERIES 64  // The widest panel.
+#define BLOCK_KEYS 96   // A multiple of the height of a tile. Its scores take half of L1.
+#define BLOCK_TILES (BLOCK_KEYS / XNN_LANE_TILE_ROWS)
+#define MAX_FETCHED_LINES 16  // Of a key or a value.
 
 // A mask this low leaves a key no weight beside one whose score is ordinary.
 #define HIDING_MASK (-1e30F)
 #define LOWEST_ORDINARY_SCORE (-1e29F)
-
-struct matrix {
-  const float* data;
-  size_t row_stride, column_stride;
-};
 
 struct block {
   const struct attention* self;
@@ -29,7 +24,8 @@ struct block {
   float *queries[MAX_QUERIES], *masks[MAX_QUERIES], *outputs[MAX_QUERIES];
   size_t visible[MAX_QUERIES];  // The keys that each sees; it never falls.
   size_t distinct_masks;        // 1 or count.
-  struct matrix key, value;
+  struct xnn_strided key, value;
+  const struct block* next;  // That this thread computes, or NULL.
 
   // In scratch memory.
   float *scaled_queries, *scores, *widened_masks;
@@ -57,11 +53,16 @@ static void find_rows(const struct block* b, const void* data, size_t operand, s
   }
 }
 
-static struct matrix find_matrix(const struct block* b, const struct xnn_call* call, size_t operand, size_t head) {
+static struct xnn_strided find_matrix(const struct block* b, const struct xnn_call* call, size_t operand, size_t head) {
   const struct xnn_matrices* matrices = &b->self->layout.operands[operand];
   const size_t keys = b->self->layout.keys, offset = xnn_walk_offset(&matrices->rows, head * keys);
-  return (struct matrix){xnn_at(call->inputs[operand], offset * sizeof(float)),
-                         keys > 1 ? matrices->rows.axes[0].stride : 1, matrices->column_stride};
+  return (struct xnn_strided){xnn_at(call->inputs[operand], offset * sizeof(float)),
+                              keys > 1 ? matrices->rows.axes[0].stride : 1, matrices->column_stride};
+}
+
+static struct xnn_strided rows_from(struct xnn_strided matrix, size_t row) {
+  matrix.data += row * matrix.row_stride;
+  return matrix;
 }
 
 static void find_operands(struct block* b, const struct xnn_call* call, size_t head, size_t first_query) {
@@ -105,14 +106,14 @@ static bool hides_all(const struct block* b, const struct xnn_row_list* mask) {
 // `mask` is NULL if it adds nothing to these keys.
 typedef void step_fn(const struct block* b, struct xnn_range keys, const struct xnn_row_list* mask);
 
-static void attend(const struct block* b, size_t width, size_t first_block, step_fn* step) {
+static void attend(const struct block* b, size_t width, step_fn* step) {
   for (size_t i = 0; i < width; i++) {
     b->softmax.maxima[i] = -INFINITY;
     b->softmax.totals[i] = 0;
   }
   memset(b->softmax.sums, 0, b->softmax.channels * width * sizeof(float));
   const size_t end = b->visible[b->count - 1];
-  for (struct xnn_range keys = {0, xnn_min(first_block, end)}; keys.begin < end;
+  for (struct xnn_range keys = {0, xnn_min(BLOCK_KEYS, end)}; keys.begin < end;
        keys = (struct xnn_range){keys.end, xnn_min(keys.end + BLOCK_KEYS, end)}) {
     float* widened[MAX_QUERIES];
     const struct xnn_row_list mask = b->self->has_mask ? mask_of(b, keys, widened) : (struct xnn_row_list){0};
@@ -161,27 +162,35 @@ static void repair_row(const struct block* b, size_t query) {
 
 // ---- Many queries: one in each lane ---------------------------------------------------------------------------------
 
-static size_t width_of(const struct block* b) { return xnn_round_up(b->count, b->self->op.kernels->gemm->lanes); }
+static size_t width_of(const struct block* b) { return xnn_round_up(b->count, b->kernels->lanes); }
 
-// to = initial + a * panel, where a is to.length by panel.length.
-static void multiply_lanes(const struct block* b, struct matrix a, struct xnn_lanes panel, bool adds,
-                           struct xnn_lanes to) {
-  static const float zeros[MAX_QUERIES];
-  static const size_t no_offset = 0;
-  const struct xnn_gemm_tile* tile = xnn_widest_tile(b->self->op.kernels->gemm, xnn_f32);
-  while (tile->nr != to.width) tile++;
-  tile->multiply(&(struct xnn_gemm_args){.a = {.count = to.length,
-                                               .data = a.data,
-                                               .stride = a.row_stride * sizeof(float),
-                                               .run_offsets = &no_offset,
-                                               .step = a.column_stride * sizeof(float)},
-                                         .runs = 1,
-                                         .run = panel.length,
-                                         .n = to.width,
-                                         .weights = panel.data,
-                                         .initial = adds ? to.data : zeros,
-                                         .initial_stride = adds ? to.width * sizeof(float) : 0,
-                                         .epilogue = {.output = to.data, .output_stride = to.width * sizeof(float)}});
+// Each tile of scores fetches a row that is needed after the last key: the next block's queries, then the outputs.
+static size_t fetch_rows(const struct block* b, struct xnn_range keys, struct xnn_fetch fetches[BLOCK_TILES]) {
+  const size_t queries = b->next != NULL ? b->next->count : 0, first = keys.begin / XNN_LANE_TILE_ROWS;
+  const size_t count = xnn_min(xnn_minus_or_zero(queries + b->count, first), BLOCK_TILES);
+  for (size_t i = 0, row = first; i < count; i++, row++) {
+    fetches[i] = (struct xnn_fetch){row < queries ? b->next->queries[row] : b->outputs[row - queries], sizeof(float)};
+  }
+  return count;
+}
+
+// Each tile of sums fetches one cache line of every row.
+static size_t fetch_columns(struct xnn_strided rows, size_t channels, struct xnn_fetch* fetches) {
+  const size_t lines = xnn_ceil_div(channels * sizeof(float), XNN_CACHE_LINE);
+  const size_t count = rows.column_stride == 1 ? xnn_min(lines, MAX_FETCHED_LINES) : 0;
+  for (size_t i = 0; i < count; i++) {
+    fetches[i] = (struct xnn_fetch){xnn_at(rows.data, i * XNN_CACHE_LINE), rows.row_stride * sizeof(float)};
+  }
+  return count;
+}
+
+static size_t fetch_next_keys(const struct block* b, struct xnn_range keys, struct xnn_fetch* fetches) {
+  const bool is_last = keys.end == b->visible[b->count - 1];
+  const struct block* reader = is_last ? b->next : b;
+  if (reader == NULL) return 0;
+  const size_t first = is_last ? 0 : keys.end;
+  const size_t count = fetch_columns(rows_from(reader->key, first), b->self->layout.channels, fetches);
+  return count + fetch_columns(rows_from(reader->value, first), b->softmax.channels, fetches + count);
 }
 
 static void hide_future(const struct block* b, struct xnn_range keys, struct xnn_lanes scores) {
@@ -195,30 +204,35 @@ static void hide_future(const struct block* b, struct xnn_range keys, struct xnn
 static void find_weights(const struct block* b, struct xnn_range keys, const struct xnn_row_list* mask,
                          struct xnn_lanes scores) {
   const float cap = b->self->d.logit_cap;
-  const struct matrix key = {b->key.data + keys.begin * b->key.row_stride, b->key.row_stride, b->key.column_stride};
-  const struct xnn_scoring scoring = {.keys = key.data,
-                                      .mask = mask != NULL && mask->count == 1 ? mask->rows[0] + mask->first : NULL,
-                                      .key_stride = key.row_stride,
-                                      .channel_stride = key.column_stride,
-                                      .queries = {b->scaled_queries, b->self->layout.channels, scores.width}};
+  struct xnn_fetch fetches[BLOCK_TILES];
+  const struct xnn_lane_product product = {.matrix = rows_from(b->key, keys.begin),
+                                           .panel = {b->scaled_queries, b->self->layout.channels, scores.width},
+                                           .result = scores,
+                                           .fetches = fetches,
+                                           .fetch_count = fetch_rows(b, keys, fetches)};
+  const float* shared_mask = mask != NULL && mask->count == 1 ? mask->rows[0] + mask->first : NULL;
   const bool masks_differ = mask != NULL && mask->count != 1, has_future = b->visible[0] < keys.end;
-  const bool is_plain = keys.begin != 0 && cap == 0 && !masks_differ && !has_future;
-  if (is_plain && b->kernels->try_weighing(&scoring, scores, &b->softmax)) return;
-  multiply_lanes(b, key, scoring.queries, false, scores);
+  const bool is_plain = cap == 0 && !masks_differ && !has_future;
+  if (is_plain && b->kernels->try_weighing(&product, shared_mask, &b->softmax)) return;
+  b->kernels->multiply_lanes(&product, false);
   if (cap != 0) b->kernels->cap(scores.data, scores.length * scores.width, cap);
-  if (scoring.mask != NULL) b->kernels->add_to_all(scoring.mask, scores);
+  if (shared_mask != NULL) b->kernels->add_to_all(shared_mask, scores);
   if (masks_differ) b->kernels->add_rows(mask, 1, scores);
   if (has_future) hide_future(b, keys, scores);
   b->kernels->weigh_lanes(scores, &b->softmax);
 }
 
 static void step_lanes(const struct block* b, struct xnn_range keys, const struct xnn_row_list* mask) {
-  const size_t width = width_of(b);
-  const struct xnn_lanes scores = {b->scores, xnn_length(keys), width};
+  const struct xnn_lanes scores = {b->scores, xnn_length(keys), width_of(b)};
   find_weights(b, keys, mask, scores);
-  const struct matrix transposed_value = {b->value.data + keys.begin * b->value.row_stride, b->value.column_stride,
-                                          b->value.row_stride};
-  multiply_lanes(b, transposed_value, scores, true, (struct xnn_lanes){b->softmax.sums, b->softmax.channels, width});
+  const struct xnn_strided values = rows_from(b->value, keys.begin);
+  struct xnn_fetch fetches[2 * MAX_FETCHED_LINES];
+  const struct xnn_lane_product product = {.matrix = {values.data, values.column_stride, values.row_stride},
+                                           .panel = scores,
+                                           .result = {b->softmax.sums, b->softmax.channels, scores.width},
+                                           .fetches = fetches,
+                                           .fetch_count = fetch_next_keys(b, keys, fetches)};
+  b->kernels->multiply_lanes(&product, true);
 }
 
 static void compute_lanes(const struct block* b) {
@@ -226,7 +240,7 @@ static void compute_lanes(const struct block* b) {
   memset(b->scaled_queries, 0, channels * width * sizeof(float));
   b->kernels->add_rows(&(struct xnn_row_list){b->queries, b->count, 0, channels}, b->self->scale,
                        (struct xnn_lanes){b->scaled_queries, channels, width});
-  attend(b, width, PROBE_KEYS, step_lanes);
+  attend(b, width, step_lanes);
   if (b->kernels->store_rows((struct xnn_lanes){b->softmax.sums, value_channels, width}, b->softmax.totals,
                              &(struct xnn_row_list){b->outputs, b->count, 0, value_channels})) {
     for (size_t i = 0; i < b->count; i++) repair_row(b, i);
@@ -239,16 +253,16 @@ static void step_thin(const struct block* b, struct xnn_range keys, const struct
   const struct attention* self = b->self;
   const size_t channels = self->layout.channels, value_channels = b->softmax.channels, length = xnn_length(keys);
   memset(b->scores, 0, b->count * BLOCK_KEYS * sizeof(float));
-  b->kernels->multiply(&(struct xnn_thin_product){.m = b->count,
-                                                  .n = length,
-                                                  .k = channels,
-                                                  .a = b->scaled_queries,
-                                                  .b = b->key.data + keys.begin * b->key.row_stride,
-                                                  .sums = b->scores,
-                                                  .a_stride = channels,
-                                                  .sums_stride = BLOCK_KEYS,
-                                                  .n_stride = b->key.row_stride,
-                                                  .k_stride = b->key.column_stride});
+  b->kernels->multiply_thin(&(struct xnn_thin_product){.m = b->count,
+                                                       .n = length,
+                                                       .k = channels,
+                                                       .a = b->scaled_queries,
+                                                       .b = b->key.data + keys.begin * b->key.row_stride,
+                                                       .sums = b->scores,
+                                                       .a_stride = channels,
+                                                       .sums_stride = BLOCK_KEYS,
+                                                       .n_stride = b->key.row_stride,
+                                                       .k_stride = b->key.column_stride});
   if (self->d.logit_cap != 0) b->kernels->cap(b->scores, b->count * BLOCK_KEYS, self->d.logit_cap);
   for (size_t i = 0; i < b->count; i++) {
     float* scores = b->scores + i * BLOCK_KEYS;
@@ -258,16 +272,16 @@ static void step_thin(const struct block* b, struct xnn_range keys, const struct
     b->kernels->weigh_row(scores, mask != NULL ? mask->rows[mask->count != 1 ? i : 0] + mask->first : NULL, length,
                           &own);
   }
-  b->kernels->multiply(&(struct xnn_thin_product){.m = b->count,
-                                                  .n = value_channels,
-                                                  .k = length,
-                                                  .a = b->scores,
-                                                  .b = b->value.data + keys.begin * b->value.row_stride,
-                                                  .sums = b->softmax.sums,
-                                                  .a_stride = BLOCK_KEYS,
-                                                  .sums_stride = value_channels,
-                                                  .n_stride = b->value.column_stride,
-                                                  .k_stride = b->value.row_stride});
+  b->kernels->multiply_thin(&(struct xnn_thin_product){.m = b->count,
+                                                       .n = value_channels,
+                                                       .k = length,
+                                                       .a = b->scores,
+                                                       .b = b->value.data + keys.begin * b->value.row_stride,
+                                                       .sums = b->softmax.sums,
+                                                       .a_stride = BLOCK_KEYS,
+                                                       .sums_stride = value_channels,
+                                                       .n_stride = b->value.column_stride,
+                                                       .k_stride = b->value.row_stride});
 }
 
 static void compute_thin(const struct block* b) {
@@ -275,7 +289,7 @@ static void compute_thin(const struct block* b) {
   for (size_t i = 0; i < b->count; i++) {
     for (size_t c = 0; c < channels; c++) b->scaled_queries[i * channels + c] = b->queries[i][c] * b->self->scale;
   }
-  attend(b, b->count, BLOCK_KEYS, step_thin);
+  attend(b, b->count, step_thin);
   for (size_t i = 0; i < b->count; i++) {
     const float inverse = b->softmax.totals[i] == 0 ? 0 : 1 / b->softmax.totals[i];
     for (size_t c = 0; c < value_channels; c++) b->outputs[i][c] = b->softmax.sums[i * value_channels + c] * inverse;
@@ -285,17 +299,13 @@ static void compute_thin(const struct block* b) {
 
 // ---- Planning -------------------------------------------------------------------------------------------------------
 
-static size_t block_queries(const struct attention* self) {
-  return xnn_min(xnn_widest_tile(self->op.kernels->gemm, xnn_f32)->nr, MAX_QUERIES);
-}
-
 // Returns the bytes that it takes.
 static size_t divide_scratch(struct block* b, void* scratch) {
   const struct xnn_attention_layout* layout = &b->self->layout;
   float** const parts[] = {&b->softmax.maxima, &b->softmax.totals, &b->softmax.sums,
                            &b->scaled_queries, &b->scores,         &b->widened_masks};
-  const size_t lines[] = {1, 1, layout->value_channels, layout->channels, BLOCK_KEYS, BLOCK_KEYS};
-  const size_t line_bytes = block_queries(b->self) * sizeof(float);
+  const size_t lines[] = {1, 1, layout->value_channels + 1, layout->channels, BLOCK_KEYS, BLOCK_KEYS};
+  const size_t line_bytes = b->self->op.kernels->attention->max_width * sizeof(float);
   size_t bytes = 0;
   for (size_t i = 0; i < XNN_COUNT(parts); i++) {
     *parts[i] = xnn_at(scratch, bytes);
@@ -305,25 +315,31 @@ static size_t divide_scratch(struct block* b, void* scratch) {
   return bytes;
 }
 
+static void start_block(struct block* b, const struct attention* self, const struct xnn_call* call, size_t row) {
+  b->self = self;
+  b->kernels = self->op.kernels->attention;
+  b->next = NULL;
+  const size_t lanes = b->kernels->lanes, vectors = xnn_ceil_div(self->queries, lanes);
+  const size_t even_share = vectors / self->blocks, longer_blocks = vectors % self->blocks;
+  const size_t index = row % self->blocks, first = (index * even_share + xnn_min(index, longer_blocks)) * lanes;
+  b->count = xnn_min((even_share + (index < longer_blocks)) * lanes, self->queries - first);
+  divide_scratch(b, call->scratch);
+  find_operands(b, call, row / self->blocks * self->layout.group, first);
+}
+
 static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows,
                     struct xnn_range columns) {
   (void)columns;
   const struct attention* self = (const struct attention*)op;
-  const size_t lanes = op->kernels->gemm->lanes, vectors = xnn_ceil_div(self->queries, lanes);
-  const size_t even_share = vectors / self->blocks, longer_blocks = vectors % self->blocks;
-  struct block b;
-  b.self = self;
-  b.kernels = op->kernels->attention;
-  divide_scratch(&b, call->scratch);
+  struct block blocks[2];
   for (size_t row = rows.begin; row < rows.end; row++) {
-    const size_t index = row % self->blocks, first = (index * even_share + xnn_min(index, longer_blocks)) * lanes;
-    b.count = xnn_min((even_share + (index < longer_blocks)) * lanes, self->queries - first);
-    find_operands(&b, call, row / self->blocks * self->layout.group, first);
-    if (self->is_thin) {
-      compute_thin(&b);
-    } else {
-      compute_lanes(&b);
+    struct block *b = &blocks[row % 2], *next = &blocks[(row + 1) % 2];
+    if (row == rows.begin) start_block(b, self, call, row);
+    if (row + 1 < rows.end) {
+      start_block(next, self, call, row + 1);
+      b->next = next;
     }
+    (self->is_thin ? compute_thin : compute_lanes)(b);
   }
 }
 
@@ -331,8 +347,8 @@ void xnn_plan_attention(struct attention* self) {
   const struct xnn_attention_layout* layout = &self->layout;
   struct xnn_plan* plan = &self->op.plan;
   self->queries = layout->tokens * layout->group;
-  self->blocks = xnn_ceil_div(self->queries, block_queries(self));
-  self->is_thin = 2 * self->queries <= self->op.kernels->gemm->lanes;
+  self->blocks = xnn_ceil_div(self->queries, self->op.kernels->attention->max_width);
+  self->is_thin = 2 * self->queries <= self->op.kernels->attention->lanes;
   plan->scratch_size = divide_scratch(&(struct block){.self = self}, NULL);
   plan->kernel = self->is_thin ? "attention by keys" : "attention by queries";
   const size_t channels = layout->channels + layout->value_channels, groups = layout->heads / layout->group;
