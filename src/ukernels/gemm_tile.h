@@ -264,7 +264,11 @@ XNN_INLINE void multiply_panels(const struct shape s, const struct xnn_gemm_args
     for (; row + s.mr <= m; row += s.mr) multiply_tile(reshaped(s, s.mr, 1), g, row, column, weights, prefetch_step);
     // The last rows take tiles that still hide the latency of a multiply-add.
     const int few = s.nv == 2 && s.mr < 8 ? 3 : 4;
-    for (; row + few <= m; row += few) {
+    // Two or three rows alone take longer than a tile that repeats some, which is harmless if it adds to nothing.
+    const bool may_repeat =
+        s.nv <= 2 && m > (size_t)few && g->initial_stride == 0 && !(g->epilogue.steps & xnn_step_add);
+    for (; row + (may_repeat ? 2 : few) <= m; row += few) {
+      row = xnn_min(row, m - few);
       multiply_tile(reshaped(s, few, 1), g, row, column, weights, prefetch_step);
     }
     if (s.nv >= 3 && row + 2 <= m) {
