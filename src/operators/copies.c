@@ -72,7 +72,7 @@ static xnn_copy_fn* choose_kernel(const struct xnn_kernels* kernels, struct move
   if (move->rank == 0) return kernels->copy->single;
   const bool dense_words = xnn_is_word(copy->run) && copy->axes[0].to == copy->run;
   if (dense_words && copy->axes[0].from == 0) return kernels->copy->fill;
-  if (dense_words && copy->axes[0].from == -copy->run && copy->axes[0].count * copy->run >= XNN_CACHE_LINE) {
+  if (dense_words && copy->axes[0].from == -copy->run && copy->axes[0].count * copy->run >= 16) {
     return kernels->transpose->reverse;
   }
   for (size_t axis = 1; axis < move->rank && copy->run < XNN_CACHE_LINE; axis++) {

@@ -36,7 +36,7 @@ struct xnn_copy_kernels {
 struct xnn_transpose_kernels {
   // For both, the run is a word and axis 0 has no gaps in the destination.
   xnn_copy_fn* transpose;  // Axis 1 has no gaps in the source.
-  xnn_copy_fn* reverse;    // Axis 0 runs backward through the source without gaps, over a cache line or more.
+  xnn_copy_fn* reverse;    // Axis 0 runs backward through the source without gaps, over 16 bytes or more.
   // Writes word i of each plane in turn, for each i of `words`, to its place in `to`.
   void (*interleave)(size_t word, void* const* planes, size_t plane_count, struct xnn_range words, void* to);
 };

@@ -250,7 +250,11 @@ XNN_INLINE void reverse_line(size_t word, size_t bytes, const char* end, char* t
 #if VBLOCKS != 0
   static const uint8_t backward[VBLOCK_BYTES] = {15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0};
   const vi32 order = (vi32)((vu8)vblocks_repeat(backward) ^ (uint8_t)(word - 1));
-  for (size_t next = 0; next < bytes; next += VBYTES) {
+  for (size_t next = 0; bytes < VBYTES && next < bytes; next += VBLOCK_BYTES) {
+    const size_t at = xnn_min(next, bytes - VBLOCK_BYTES);
+    vbytes_store_n(to + at, vblocks_shuffle(vblocks_repeat(end - at - VBLOCK_BYTES), order), VBLOCK_BYTES);
+  }
+  for (size_t next = 0; bytes >= VBYTES && next < bytes; next += VBYTES) {
     const size_t at = xnn_min(next, bytes - VBYTES);
     vbytes_store(to + at, vblocks_shuffle(vblocks_load(end - at - VBLOCK_BYTES, -(size_t)VBLOCK_BYTES), order));
   }
