@@ -1,7 +1,8 @@
 """Times every operator in every type, small and large, beside LiteRT, and lists the worst ratios first.
 
 The peer is XNNPACK where it takes the operator, and LiteRT's own kernel where not. A type that LiteRT cannot run is
-timed on xnn alone. Times include about half a microsecond of the interpreter's.
+timed on xnn alone. Times include about half a microsecond of the interpreter's. Where its pages happen to lie can
+move an engine's time by a fifth, so several copies of each take turns.
 """
 
 import argparse
@@ -136,8 +137,8 @@ def with_weights() -> Iterator[tuple[str, str, Make]]:
     yield "RFFT2D", "f32", lambda s, k: single("RFFT2D", [data((s[1], 1, 8 * s[3]), k), [1, 8 * s[3]]], data([], "c64"))
 
 
-def measure(graph: Graph, arguments: argparse.Namespace) -> dict[str, Any]:
-    content, inputs = write(graph), layers.sample_inputs(graph)
+def open_both(content: bytes, inputs: Any, arguments: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The calls to time, by engine, and what is known of the engines."""
     ours, delegation = engines.open_counted(content, arguments.threads, **arguments.options)
     engines.run(ours, inputs)
     calls, peer_name = {"xnn": ours.invoke}, None
@@ -146,12 +147,20 @@ def measure(graph: Graph, arguments: argparse.Namespace) -> dict[str, Any]:
         engines.run(peer, inputs)
         peer_name = "XNNPACK" if peer._get_ops_details()[-1]["op_name"] == "DELEGATE" else "LiteRT"
         calls["peer"] = peer.invoke
-    rounds = timing.alternate(calls, arguments.seconds, arguments.threads)
-    return {
-        "delegated": not delegation.left,
-        "peer": peer_name,
+    return calls, {"delegated": not delegation.left, "peer": peer_name}
+
+
+def measure(graph: Graph, arguments: argparse.Namespace) -> dict[str, Any]:
+    content, inputs = write(graph), layers.sample_inputs(graph)
+    copies = [open_both(content, inputs, arguments) for _ in range(arguments.copies)]
+    rounds: dict[str, list[float]] = {}
+    for calls, _ in copies:
+        for engine, times in timing.alternate(calls, arguments.seconds / len(copies), arguments.threads).items():
+            rounds.setdefault(engine, []).extend(times)
+    facts = copies[0][1]
+    return facts | {
         "seconds": {engine: statistics.median(times) for engine, times in rounds.items()},
-        "ratio": timing.speedup(rounds, "peer") if peer_name else None,
+        "ratio": timing.speedup(rounds, "peer") if facts["peer"] else None,
     }
 
 
@@ -181,6 +190,7 @@ def main() -> None:
     )
     parser.add_argument("-t", "--threads", type=positive, default=1)
     parser.add_argument("--seconds", type=float, default=0.05, help="of timing for each case; default: 0.05")
+    parser.add_argument("--copies", type=positive, default=5, help="of each engine, in different memory; default: 5")
     parser.add_argument("--json", type=Path, metavar="FILE")
     arguments = parse_with_delegate(parser)
     chosen = {name: make for name, make in cases().items() if arguments.pattern.search(name)}
