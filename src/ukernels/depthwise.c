@@ -52,7 +52,9 @@ XNN_INLINE void slide_row(const struct variant v, const int width, vf32* sums, c
     const vf32 x = vf32_load_as(v.type, input, t->lanes);
     XNN_UNROLL for (int k = 0; k < v.taps; k++) {
       const int output = (i - k) / v.stride;
-      if (i >= k && (i - k) % v.stride == 0 && output < width) sums[output] = vf32_fma(x, w[k], sums[output]);
+      if (i >= k && (i - k) % v.stride == 0 && output < width) {
+        sums[output] = vf32_settled(vf32_fma(x, w[k], sums[output]));
+      }
     }
   }
 }

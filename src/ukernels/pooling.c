@@ -32,7 +32,7 @@ XNN_INLINE vi32 each_byte(int32_t byte) { return (vi32)((uint8_t)byte + (vu8){0}
 #define NANS_OF_A_SIGN 0x3FF
 #define F16_INFINITY 0x7C00
 
-XNN_INLINE vi16 flip_negatives(vi16 x) { return x ^ ((x >> 15) & INT16_MAX); }
+XNN_INLINE vi16 flip_negatives(vi16 x) { return x ^ ((vi16)vf32_settled((vf32)(x >> 15)) & INT16_MAX); }
 XNN_INLINE vi16 rank_of(vi16 bits) { return (vi16)((vu16)flip_negatives(bits) - NANS_OF_A_SIGN); }
 
 XNN_INLINE vi16 clamped_f16(vi16 rank, const uint16_t bounds[2]) {

@@ -20,7 +20,7 @@ typedef vf32 function(vf32 x, bool f16, size_t way, const struct xnn_float_param
 
 XNN_INLINE void load_step(const enum xnn_type type, const void* x, size_t first, vf32 v[WAYS]) {
   XNN_UNROLL for (size_t j = 0; j < WAYS; j++) {
-    v[j] = vf32_load_as(type, xnn_at(x, (first + j * VLANES) * xnn_type_size(type)), VLANES);
+    v[j] = vf32_settled(vf32_load_as(type, xnn_at(x, (first + j * VLANES) * xnn_type_size(type)), VLANES));
   }
 }
 

@@ -24,6 +24,14 @@ XNN_INLINE vf32 vf32_splat(float x) { return x - (vf32){0}; }  // Unlike a sum, 
 XNN_INLINE vi32 vi32_splat(int32_t x) { return x + (vi32){0}; }
 XNN_INLINE vi32 vi32_iota(void) { return (vi32){VLIST(VLANE_ITSELF)}; }
 
+// Makes clang compute a value here, by itself. Its moving and merging of such steps costs some x86 loops a fifth.
+XNN_INLINE vf32 vf32_settled(vf32 v) {
+#if defined(__clang__) && defined(__AVX2__) && VLANES > 1
+  __asm__ volatile("" : "+v"(v));
+#endif
+  return v;
+}
+
 XNN_INLINE vf32 vf32_load(const void* p) { return (vf32)vbytes_load(p); }
 XNN_INLINE void vf32_store(void* p, vf32 v) { vbytes_store(p, (vi32)v); }
 
@@ -108,7 +116,8 @@ XNN_INLINE void vf32_store_as(const enum xnn_type type, void* p, vf32 v, size_t 
     vf32_store_masked(type, p, v, vmask_first(n));
 #endif
   } else {
-    vbytes_store_n(p, type == xnn_f16 ? vf32_narrow_f16(v) : vi32_narrow_16(vf32_round_to_bf16(v)), 2 * n);
+    const vi32 halves = type == xnn_f16 ? vf32_narrow_f16(v) : vi32_narrow_16(vf32_round_to_bf16(v));
+    vbytes_store_n(p, (vi32)vf32_settled((vf32)halves), 2 * n);
   }
 }
 
