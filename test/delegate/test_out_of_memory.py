@@ -2,6 +2,7 @@
 
 import ctypes
 import itertools
+import os
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from test_host import two_partitions
 from test_lower_movement import computed_shapes
 from test_lower_sequences import nested_composites, streaming
 
-LIBRARY = Path(__file__).resolve().parents[2] / "bazel-bin/test/delegate/libfailing_delegate.so"
+LIBRARY = Path(os.environ["XNN_DELEGATE"]).parents[1] / "test/delegate/libfailing_delegate.so"
 
 MODELS = {
     "partitions": lambda: [two_partitions()],
