@@ -51,7 +51,7 @@ TEST(AnyOperator, TakesTheTypesThatTheManualLists) {
 TEST(AnyOperator, SurvivesEveryFailedAllocation) {
   Random random;
   FailingAllocator allocator;
-  const xnn_options options = {.jit = xnn_jit_always, .memory = {allocator.Allocate, allocator.Release, &allocator}};
+  const xnn_options options = {.jit = xnn_jit_always, .memory = allocator.hooks()};
   xnn_context* context = nullptr;
   ASSERT_OK(xnn_create_context(&options, &context));
   std::set<xnn_kind> kinds;

@@ -132,6 +132,12 @@ class Generator {
     return m_.Add(xnn_kind_pad, d, {x});
   }
 
+  xnn_id Crop(xnn_id x) {
+    xnn_slice d = {.mode = xnn_slice_size, .count = m_.shape(x).size(), .end = {-1, -1, -1, -1, -1, -1}};
+    d.begin[random_.Size(0, d.count - 1)] = 1;
+    return m_.Add(xnn_kind_slice, d, {x});
+  }
+
   xnn_id Compute(xnn_id x) {
     const size_t channels = m_.shape(x).back();
     switch (random_.Int(0, 9)) {
@@ -179,7 +185,7 @@ class Generator {
         return m_.Add(xnn_kind_reshape, xnn_reshape{},
                       {x, m_.Add(xnn_kind_shape, xnn_shape{}, {Recent()}, {{xnn_i32}})});
       case 5:
-        return m_.Part(x, axis, random_.Int(0, 1), 2);
+        return random_.OneIn(2) ? m_.Part(x, axis, random_.Int(0, 1), 2) : Crop(x);
       case 6:
         return m_.Concatenate({x, Peer(x), Activate(x)}, axis);
       case 7:

@@ -132,7 +132,7 @@ TEST_F(GraphCalls, ProfilesEscapeNames) {
 
 TEST(GraphMemory, SurvivesEveryFailedAllocation) {
   FailingAllocator allocator;
-  const xnn_options options = {.memory = {FailingAllocator::Allocate, FailingAllocator::Release, &allocator}};
+  const xnn_options options = {.memory = allocator.hooks()};
   xnn_context* context;
   ASSERT_OK(xnn_create_context(&options, &context));
   Random random;

@@ -163,16 +163,16 @@ class Model {
       xnn_graph_bind(graph, id, outputs.back().second.data());
     }
     if (xnn_graph_run(graph, Pool(threads)) != xnn_ok) return ::testing::AssertionFailure() << xnn_last_error();
-    std::optional<xnn_id> wrong;
+    std::string faults;
     for (const auto& [id, output] : outputs) {
-      if (!wrong && !AreClose(output, data(id, variant), tolerance)) wrong = id;
+      const std::string fault = Difference(output, data(id, variant), tolerance);
+      if (!fault.empty()) faults += "in output " + std::to_string(id) + ", " + fault + '\n';
     }
     const char* table = "";
     xnn_graph_profile(graph, nullptr, 1, xnn_profile_table, &table);
     table_ = table;
-    if (!wrong) return ::testing::AssertionSuccess();
-    return ::testing::AssertionFailure() << "output " << *wrong << " of variant " << variant << " differs\n"
-                                         << Listing(variant) << table;
+    if (faults.empty()) return ::testing::AssertionSuccess();
+    return ::testing::AssertionFailure() << "variant " << variant << ": " << faults << Listing(variant) << table;
   }
 
   // A line for each node.
@@ -181,8 +181,8 @@ class Model {
     for (const Node& node : nodes_) {
       text << node.output << (values_[node.output].role == xnn_role_output ? " (output) = " : " = ")
            << xnn_class_of(node.kind)->name << ' ' << ::testing::PrintToString(node.inputs) << ": "
-           << xnn_type_name(format(node.output).type) << ' ' << ::testing::PrintToString(shape(node.output, variant))
-           << '\n';
+           << xnn_type_name(format(node.output).type) << ' ' << format(node.output).scale << ' '
+           << ::testing::PrintToString(shape(node.output, variant)) << '\n';
     }
     return text.str();
   }
@@ -247,7 +247,7 @@ class Model {
     std::vector<const Value*> inputs;
     for (const xnn_id id : alone.inputs) {
       inputs.push_back(&values_[id]);
-      if (node.kind != xnn_kind_concatenate || values_[id].format.type != format.type || format.scale == 0) continue;
+      if (node.kind != xnn_kind_concatenate || values_[id].format.type != format.type) continue;
       converted.push_back({xnn_role_inner, format});
       if (Compute({xnn_kind_unary, Words(xnn_unary{})}, {inputs.back()}, converted.back()) == xnn_ok)
         inputs.back() = &converted.back();
@@ -295,16 +295,16 @@ class Model {
     return xnn_ok;
   }
 
-  static bool AreClose(const Array& got, const Array& expected, double tolerance) {
-    if (got.shape() != expected.shape()) return false;
-    if (got.Bytes() == expected.Bytes()) return true;
+  static std::string Difference(const Array& got, const Array& expected, double tolerance) {
+    if (got.shape() != expected.shape()) return "the shape is " + ::testing::PrintToString(got.shape());
+    if (got.Bytes() == expected.Bytes()) return "";
     for (size_t i = 0; i < got.size(); i++) {
-      if (std::isnan(got[i]) && std::isnan(expected[i])) continue;
-      if (tolerance != 0 ? !(std::abs(got[i] - expected[i]) <= tolerance)
-                         : std::memcmp(got.At(i), expected.At(i), xnn_type_size(got.type())) != 0)
-        return false;
+      const bool same_bits = std::memcmp(got.At(i), expected.At(i), xnn_type_size(got.type())) == 0;
+      const bool close = tolerance != 0 && std::abs(got[i] - expected[i]) <= tolerance;
+      if (same_bits || close || (std::isnan(got[i]) && std::isnan(expected[i]))) continue;
+      return (::testing::Message() << "element " << i << " is " << got[i] << ", not " << expected[i]).GetString();
     }
-    return true;
+    return "";
   }
 
   const xnn_context* context_;
@@ -314,12 +314,6 @@ class Model {
   std::vector<Node> nodes_;
   std::optional<std::pair<Node, xnn_format>> refused_;
   std::string table_;
-};
-
-// While it lives, every possible chain is made.
-struct ForcedBands {
-  explicit ForcedBands(size_t bands) { xnn_force_bands(bands); }
-  ~ForcedBands() { xnn_force_bands(0); }
 };
 
 }  // namespace xnn_test

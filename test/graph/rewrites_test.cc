@@ -65,6 +65,21 @@ TEST_F(Rewrites, ProducersWriteIntoConcatenations) {
   EXPECT_EQ(Steps(m.Concatenate({m.Reshape(wide, {1, -1, 32}), flat}, 1)), "unary unary convolution");
 }
 
+TEST_F(Rewrites, RowsAreJoinedWithinAConcatenationOfChannels) {
+  const xnn_id rows = m.Concatenate({m.Unary(xnn_fn_abs, x), m.Unary(xnn_fn_exp, x)}, 1);
+  EXPECT_EQ(Steps(m.Concatenate({rows, m.Unary(xnn_fn_abs, m.Input({{1, 12, 16, 8}}))}, -1)), "unary unary unary");
+}
+
+TEST_F(Rewrites, OnlyZeroPaddingJoinsAConvolution) {
+  const xnn_id padded = m.Add(xnn_kind_pad, xnn_pad{.before = {0, 1, 1}, .value = 0.5}, {x});
+  EXPECT_EQ(Steps(m.Convolve(padded, 3, 8, 1, xnn_padding_explicit)), "pad convolution");
+}
+
+TEST_F(Rewrites, SlopesJoinAConvolutionThroughAReshape) {
+  const xnn_id rows = m.Reshape(m.Convolve(x, 1, 8), {-1, 8});
+  EXPECT_EQ(Steps(m.Binary(xnn_fn_prelu, rows, m.Constant({1, 8}))), "convolution+1");
+}
+
 TEST_F(Rewrites, SlicesAreViews) { EXPECT_EQ(Steps(Sub(m.Part(x, 3, 0, 2), m.Part(x, 3, 1, 2))), "binary"); }
 
 TEST_F(Rewrites, PadResidualAndClampJoinAConvolution) {

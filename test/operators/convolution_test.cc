@@ -95,6 +95,27 @@ TEST_P(Convolution, F16RowsGiveTheSameBitsInAnyBatch) {
   }
 }
 
+TEST_P(Convolution, Bf16RoundsWeightsToNearest) {
+  constexpr size_t kSize = 64;
+  const Context rounding = MakeContext({.max_isa = kernels->isa, .precision = xnn_precision_bf16});
+  Array weights(xnn_f32, {kSize, kSize}), unit(xnn_f32, weights.shape()), output(xnn_f32, weights.shape());
+  weights.Fill([&] { return random.Real(-1, 1); });
+  const xnn_fully_connected d = {.context = rounding.get(),
+                                 .input_channels = kSize,
+                                 .output_channels = kSize,
+                                 .weights = weights.data(),
+                                 .weight_format = {.layout = xnn_weights_output_last},
+                                 .expected_rows = kSize};
+  for (size_t i = 0; i < unit.size(); i++) unit.Set(i, i / kSize == i % kSize);
+  Operator op;
+  ASSERT_OK(xnn_create_fully_connected(&d, op.out()));
+  ASSERT_TRUE(Runs(op, {&unit}, output));
+  const xnn_type type = std::string(xnn_kernel_name(op)).find("bf16") != std::string::npos ? xnn_bf16 : xnn_f32;
+  std::vector<double> expected;
+  for (size_t i = 0; i < weights.size(); i++) expected.push_back(Rounded(type, weights[i]));
+  EXPECT_TRUE(Matches(output, expected));
+}
+
 TEST_P(Convolution, EveryOutputChannelCount) {
   for (size_t n = 1; n <= 136; n++) {
     const size_t k = random.Size(1, 40);

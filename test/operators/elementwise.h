@@ -77,13 +77,10 @@ inline size_t BroadcastIndex(const Shape& shape, const Shape& joint, size_t inde
 template <typename Descriptor>
 ::testing::AssertionResult SameAsScalar(xnn_kind kind, Descriptor descriptor, const std::vector<const Array*>& inputs,
                                         const Array& output) {
-  const xnn_options options = {.max_isa = "scalar"};
-  xnn_context* context = nullptr;
+  const Context scalar = MakeContext({.max_isa = "scalar"});
   Operator op;
-  if (xnn_create_context(&options, &context) != xnn_ok) return ::testing::AssertionFailure() << xnn_last_error();
-  descriptor.context = context;
+  descriptor.context = scalar.get();
   const xnn_result created = xnn_create_sized(kind, &descriptor, sizeof descriptor, op.out());
-  xnn_destroy_context(context);
   const Array expected(output.type(), output.shape());
   if (created != xnn_ok || !Runs(op, inputs, expected)) return ::testing::AssertionFailure() << xnn_last_error();
   return ::testing::AssertionResult(expected.Bytes() == output.Bytes()) << "compared with the scalar kernels";

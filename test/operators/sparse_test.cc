@@ -24,13 +24,14 @@ class Sparse : public IsaTest {
         .reals(random.OneIn(2));
   }
 
-  // The outputs of a fully connected layer with no bias, and the name of its kernel.
+  // The outputs of a fully connected layer, and the name of its kernel.
   std::pair<std::vector<double>, std::string> Multiply(const Array& input, const std::vector<float>& weights,
-                                                       size_t rows, size_t k) {
+                                                       size_t rows, size_t k, const float* bias = nullptr) {
     const xnn_fully_connected d = {.context = context,
                                    .input_channels = k,
                                    .output_channels = weights.size() / k,
                                    .weights = weights.data(),
+                                   .bias = bias,
                                    .expected_rows = rows};
     Operator op;
     EXPECT_EQ(xnn_create_fully_connected(&d, op.out()), xnn_ok);
@@ -76,13 +77,16 @@ TEST_P(Sparse, FindsBlocksOfChannels) {
       }
       Array input(xnn_f32, {rows, k});
       input.Fill([&] { return random.Int(-3, 3); });
-      std::vector<double> expected(rows * n);
+      std::vector<float> bias(n);
+      for (float& term : bias) term = float(random.Int(-9, 9));
+      std::vector<double> expected;
       for (size_t row = 0; row < rows; row++) {
+        expected.insert(expected.end(), bias.begin(), bias.end());
         for (size_t w = 0; w < n * k; w++) {
           if (weights[w] != 0) expected[row * n + w / k] += input[row * k + w % k] * weights[w];
         }
       }
-      const auto [values, kernel] = Multiply(input, weights, rows, k);
+      const auto [values, kernel] = Multiply(input, weights, rows, k, bias.data());
       EXPECT_EQ(values, expected);
       EXPECT_NE(kernel.find("sparse_" + std::to_string(block)), std::string::npos) << kernel;
     }

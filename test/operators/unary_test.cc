@@ -226,6 +226,21 @@ TEST_P(UnaryTest, FoldsWhatFollowsAByteIntoOneTable) {
   EXPECT_TRUE(Matches(floats, {0, 10, 20, 30, 254}));
 }
 
+TEST_P(UnaryTest, LooksUpFloatsInRowsOfEveryLength) {
+  const xnn_unary cast = {.context = context, .input = {xnn_u8}},
+                  negate = {.context = context, .function = xnn_fn_negate};
+  const xnn_fusion fusion = {.kind = xnn_fusion::xnn_fuse_unary, .unary = &negate};
+  ASSERT_OK(xnn_create_unary(&cast, op.out()));
+  ASSERT_TRUE(xnn_class_of(xnn_kind_unary)->fuse(op, &fusion));
+  for (size_t length = 1; length <= 35; length++) {
+    const Array x = RandomArray(random, xnn_u8, {2, length}), y(xnn_f32, x.shape(), 1);
+    std::vector<double> expected;
+    for (size_t i = 0; i < x.size(); i++) expected.push_back(-x[i]);
+    ASSERT_TRUE(Runs(op, {&x}, y));
+    ASSERT_TRUE(Matches(y, expected));
+  }
+}
+
 INSTANTIATE_FOR_EACH_ISA(UnaryTest);
 
 TEST(Unary, RefusesBadDescriptors) {

@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "test/support/array.h"
+#include "test/support/failing_allocator.h"
 
 namespace xnn_test {
 namespace {
@@ -31,23 +32,6 @@ bool Succeeded(pid_t child) {
   return waitpid(child, &status, 0) == child && status == 0;
 }
 
-struct Allocator {
-  xnn_options options() {
-    const auto allocate = [](void* user, size_t size) -> void* {
-      auto* self = static_cast<Allocator*>(user);
-      if (self->grants-- == 0) return nullptr;
-      self->live++;
-      return aligned_alloc(64, size);
-    };
-    const auto release = [](void* user, void* memory) {
-      static_cast<Allocator*>(user)->live--;
-      free(memory);
-    };
-    return {.memory = {allocate, release, this}};
-  }
-  int live = 0, grants = -1;
-};
-
 TEST(SharedWeights, AreSharedByContentFormatAndInstructionSet) {
   const Holder first({}, 100), same({}, 100);
   EXPECT_TRUE(first.has_packed && !same.has_packed);
@@ -55,6 +39,27 @@ TEST(SharedWeights, AreSharedByContentFormatAndInstructionSet) {
   EXPECT_TRUE(Holder({}, 100, 1).has_packed);
   EXPECT_TRUE(Holder({}, 100, 0, "another").has_packed);
   EXPECT_EQ(Holder({.max_isa = "scalar"}, 100).has_packed, std::string(xnn_isa(nullptr)) != "scalar");
+}
+
+TEST(SharedWeights, DifferIfAnyOneWeightDoes) {
+  std::vector<int8_t> weights(130);
+  Array ones(xnn_i8, {weights.size()}), sum(xnn_i8, {1});
+  ones.Fill([] { return 1; });
+  const xnn_fully_connected d = {.input = {xnn_i8, 1},
+                                 .output = {xnn_i8, 1},
+                                 .input_channels = weights.size(),
+                                 .output_channels = 1,
+                                 .weights = weights.data(),
+                                 .weight_format = {.type = xnn_i8, .scale = 1}};
+  Operator zeros, other;
+  ASSERT_OK(xnn_create_fully_connected(&d, zeros.out()));
+  for (int8_t& weight : weights) {
+    weight = 1;
+    ASSERT_OK(xnn_create_fully_connected(&d, other.out()));
+    ASSERT_TRUE(Runs(other, {&ones}, sum));
+    ASSERT_EQ(sum[0], 1) << "weight " << &weight - weights.data();
+    weight = 0;
+  }
 }
 
 TEST(SharedWeights, LiveAsLongAsAnyHolder) {
@@ -106,17 +111,18 @@ TEST(SharedWeights, DoNotWaitForAThreadThatAForkLeftBehind) {
 }
 
 TEST(SharedWeights, StayWithTheirAllocator) {
-  Allocator one, another;
+  FailingAllocator one, another;
+  const xnn_options ours = {.memory = one.hooks()}, theirs = {.memory = another.hooks()};
   {
-    const Holder plain({}, 100), first(one.options(), 100), same(one.options(), 100), other(another.options(), 100);
+    const Holder plain({}, 100), first(ours, 100), same(ours, 100), other(theirs, 100);
     EXPECT_TRUE(first.has_packed && !same.has_packed && other.has_packed);
   }
   EXPECT_EQ(one.live, 0);
   EXPECT_EQ(another.live, 0);
-  for (int grants = 0; grants == 0 || one.grants < 0; grants++) {
-    one.grants = grants;
-    const bool succeeded = Holder(one.options(), 100).IsRight();
-    EXPECT_EQ(succeeded, one.grants >= 0);
+  for (int failing = 1; one.countdown <= 0; failing++) {
+    one.countdown = failing;
+    const bool succeeded = Holder(ours, 100).IsRight();
+    EXPECT_EQ(succeeded, one.countdown > 0);
     EXPECT_EQ(one.live, 0);
   }
 }
@@ -151,15 +157,11 @@ TEST_P(SharedPackings, SuitEveryLayerThatHasTheSameWeights) {
                            .expected_size = {side, random.Pick<size_t>({side, 1})}};
       const xnn_kind kind = random.OneIn(4) ? xnn_kind_transposed_convolution : xnn_kind_convolution;
       ASSERT_OK(xnn_create_sized(kind, &d, sizeof d, op.out()));
-      Allocator own;
-      xnn_options options = own.options();
-      options.max_isa = kernels->isa;
-      xnn_context* apart;
-      ASSERT_OK(xnn_create_context(&options, &apart));
-      d.context = apart;
+      FailingAllocator own;
+      const Context apart = MakeContext({.max_isa = kernels->isa, .memory = own.hooks()});
+      d.context = apart.get();
       Operator alone;
       ASSERT_OK(xnn_create_sized(kind, &d, sizeof d, alone.out()));
-      xnn_destroy_context(apart);
 
       Array input(data, {1, 3, 3, d.input_channels});
       input.Fill([&] { return random.Int(0, 9); });

@@ -36,7 +36,7 @@ struct AnyOperator {
   xnn_format output = {};
 };
 
-// Calls an operator out of order and in order, with and without strides and threads, and as a node of a graph.
+// Calls an operator out of order and in order, with and without strides and threads, and in a graph and its bands.
 // Returns what was wrong, if anything. `ran` says whether the operator and its shapes were accepted.
 std::string Exercise(const Chooser& choose, bool* ran);
 

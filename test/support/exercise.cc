@@ -49,28 +49,43 @@ std::optional<Bytes> Run(xnn_operator* op, const AnyOperator& any, const Shape& 
   return output.Bytes();
 }
 
-std::optional<Bytes> RunAsGraph(const xnn_context* context, const AnyOperator& any, const Shape& shape) {
+// A failure shows when the graph is compiled.
+xnn_id Define(xnn_graph* graph, const xnn_graph_value& value) {
+  xnn_id id = UINT32_MAX;
+  xnn_graph_define(graph, &value, &id);
+  return id;
+}
+
+// By a node that takes any type, and that no rewrite removes.
+xnn_id Copy(xnn_graph* graph, xnn_id from, xnn_id to) {
+  static bool yes = true;
+  const xnn_id inputs[] = {Define(graph, {xnn_role_constant, {xnn_bool}, {&yes}}), from, from};
+  const xnn_select d = {};
+  xnn_graph_add_select(graph, &d, inputs, 3, to);
+  return to;
+}
+
+// With `bands`, the operator stands between others in a chain, and sees only the rows that it says it reads.
+std::optional<Bytes> RunAsGraph(const xnn_context* context, const AnyOperator& any, const Shape& shape, size_t bands) {
   xnn_graph* graph = nullptr;
   if (xnn_create_graph(context, &graph) != xnn_ok) return std::nullopt;
   const std::unique_ptr<xnn_graph, void (*)(xnn_graph*)> owner(graph, xnn_destroy_graph);
+  const ForcedBands forced(bands);
   const std::vector<Array> inputs = Inputs(any, 0);
   const Array output(any.output.type, shape);
-  std::vector<xnn_id> ids(inputs.size() + 1);
-  bool ok = true;
-  for (size_t i = 0; i < ids.size(); i++) {
-    const xnn_graph_value value = i < inputs.size()
-                                      ? xnn_graph_value{xnn_role_input, any.formats[i], inputs[i].tensor()}
-                                      : xnn_graph_value{xnn_role_output, any.output};
-    ok = ok && xnn_graph_define(graph, &value, &ids[i]) == xnn_ok;
+  std::vector<xnn_id> ids;
+  for (size_t i = 0; i < inputs.size(); i++) {
+    xnn_id& id = ids.emplace_back(Define(graph, {xnn_role_input, any.formats[i], inputs[i].tensor()}));
+    xnn_graph_bind(graph, id, inputs[i].data());
+    if (bands != 0 && any.kind != xnn_kind_lstm) id = Copy(graph, id, Define(graph, {xnn_role_inner, any.formats[i]}));
   }
-  ok = ok && xnn_graph_add_sized(graph, any.kind, any.descriptor.data(), any.descriptor_size, ids.data(), inputs.size(),
-                                 ids.back()) == xnn_ok;
-  ok = ok && xnn_graph_run(graph, nullptr) == xnn_invalid_state && xnn_graph_compile(graph, nullptr) == xnn_ok;
-  for (size_t i = 0; i < ids.size(); i++) {
-    ok = ok && xnn_graph_bind(graph, ids[i], i < inputs.size() ? inputs[i].data() : output.data()) == xnn_ok;
-  }
-  if (!ok || xnn_graph_run(graph, nullptr) != xnn_ok) return std::nullopt;
-  return output.Bytes();
+  xnn_id result = Define(graph, {bands != 0 ? xnn_role_inner : xnn_role_output, any.output});
+  xnn_graph_add_sized(graph, any.kind, any.descriptor.data(), any.descriptor_size, ids.data(), ids.size(), result);
+  if (bands != 0) result = Copy(graph, result, Define(graph, {xnn_role_output, any.output}));
+  const bool ran = xnn_graph_run(graph, nullptr) == xnn_invalid_state && xnn_graph_compile(graph, nullptr) == xnn_ok &&
+                   xnn_graph_bind(graph, result, output.data()) == xnn_ok &&
+                   xnn_graph_run(graph, Pool(1 + bands % 2)) == xnn_ok;
+  return ran ? std::optional(output.Bytes()) : std::nullopt;
 }
 
 }  // namespace
@@ -98,10 +113,11 @@ std::string Exercise(const Chooser& choose, bool* ran) {
   if (Run(op, any, shape, 0, 2 + choose(2), &fault) != dense) fault = "threads changed the result";
   const std::optional<Bytes> strided = Run(op, any, shape, 1 + choose(3), 1, &fault);
   if (!strided || (!is_float && strided != dense)) fault = "strides changed the result";
-  const std::optional<Bytes> in_graph = RunAsGraph(context.get(), any, shape);
+  const std::optional<Bytes> in_graph = RunAsGraph(context.get(), any, shape, 0);
   // A graph fills in the expected size, which may choose another float algorithm.
   const bool may_differ = is_float && any.kind <= xnn_kind_fully_connected;
   if (!in_graph || (!may_differ && in_graph != dense)) fault = "a graph changed the result";
+  if (RunAsGraph(context.get(), any, shape, 9 - choose(8)) != in_graph) fault = "bands changed the result";
   if (any.formats[0].scale != 0 && any.output.scale != 0) {
     Operator scalar;
     any.Create(MakeContext({.max_isa = "scalar", .jit = xnn_jit_never}).get(), scalar.out());

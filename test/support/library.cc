@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 extern "C" {
+#include "src/graph/passes.h"
 #include "src/runtime/cpu.h"
 #include "src/runtime/executor.h"
 }
@@ -43,6 +44,9 @@ Context MakeContext(const xnn_options& options) {
   xnn_create_context(&options, &context);
   return {context, xnn_destroy_context};
 }
+
+ForcedBands::ForcedBands(size_t bands) { xnn_force_bands(bands); }
+ForcedBands::~ForcedBands() { xnn_force_bands(0); }
 
 Random::Random(std::string_view steering)
     : steering_(steering),

@@ -72,6 +72,12 @@ using Context = std::unique_ptr<xnn_context, decltype(&xnn_destroy_context)>;
 // Null if the options are refused.
 Context MakeContext(const xnn_options& options);
 
+// While it lives, a graph makes every possible chain.
+struct ForcedBands {
+  explicit ForcedBands(size_t bands);
+  ~ForcedBands();
+};
+
 // Owns an operator: xnn_create_unary(&descriptor, op.out()).
 class Operator {
  public:
