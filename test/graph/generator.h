@@ -252,6 +252,8 @@ class Generator {
 
   xnn_id Matmul(xnn_id a, xnn_id b, bool transpose_second) {
     if (has_softmax_ && !reorders_) return kRefused;  // It might complete an attention.
+    // A transpose that reaches the left operand may change the order of its sums.
+    if (type_ == xnn_f32 && !reorders_) a = m_.Add(xnn_kind_normalization, xnn_normalization{.epsilon = 1}, {a});
     return m_.Add(xnn_kind_batch_matmul, xnn_batch_matmul{.transpose_second = transpose_second}, {a, b});
   }
 

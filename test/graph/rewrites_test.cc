@@ -72,7 +72,8 @@ TEST_F(Rewrites, RowsAreJoinedWithinAConcatenationOfChannels) {
 
 TEST_F(Rewrites, OnlyZeroPaddingJoinsAConvolution) {
   const xnn_id padded = m.Add(xnn_kind_pad, xnn_pad{.before = {0, 1, 1}, .value = 0.5}, {x});
-  EXPECT_EQ(Steps(m.Convolve(padded, 3, 8, 1, xnn_padding_explicit)), "pad convolution");
+  const xnn_id residual = m.Add(xnn_kind_pad, xnn_pad{.after = {0, 0, 0, 8}, .value = 0.5}, {x});
+  EXPECT_EQ(Steps(Add(m.Convolve(padded, 2, 24, 1, xnn_padding_explicit), residual)), "pad pad convolution+1");
 }
 
 TEST_F(Rewrites, SlopesJoinAConvolutionThroughAReshape) {
