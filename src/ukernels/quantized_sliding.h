@@ -32,7 +32,7 @@ struct slider {
 #if VMASKED
   vbyte_mask masks[MAX_WINDOW + 1], second_pixel;
 #endif
-  bool split;
+  unsigned split;
   vi32 weights[XNN_WIDE_GROUPS][4];
   vi32 sums[MAX_WINDOW][4];   // By age: the number of rows that have begun since.
   vi32 lanes[4], middles[2];  // The latest line's group, and the middle column of the latest three.
@@ -49,7 +49,7 @@ XNN_INLINE void start_pass(const struct pass p, const args* d, const struct stri
   s->line_step = d->line_step;
   s->output_step = d->output_step;
   s->bytes = strip->bytes;
-  s->split = (strip->split >> p.first & ((1 << p.count) - 1)) != 0;
+  s->split = strip->split >> p.first & ((1U << p.count) - 1);
   XNN_UNROLL for (int t = 0; t < loads_of(p); t++) s->offsets[t] = t == 0 ? 0 : d->tap_offsets[t];
   s->ahead = s->offsets[p.window - 1] + d->ahead;
 #if VMASKED
@@ -111,29 +111,32 @@ XNN_INLINE void next_line(const struct pass p, const args* d, struct slider* s) 
   s->block = opaque_pointer(s->block);
 }
 
-XNN_INLINE void add_group(const struct pass p, struct slider* s, const int age, const int group,
+XNN_INLINE void add_group(const struct pass p, struct slider* s, const int age, const int group, const int j,
                           const bool second_set) {
-  XNN_UNROLL for (int j = 0; j < p.count; j++) {
-    const vi32 stored = weight_vector(s->block, 4 * (second_set * groups_of(p) + group) + p.first + j);
-    const vi32 sum = group == 0 && !second_set ? block_vector(s->block, p.first + j) : s->sums[age][j];
-    s->sums[age][j] = vi32_dot(sum, group < MAX_WINDOW ? s->lanes[j] : s->middles[j % 2],
-                               VREGISTERS == 32 && !second_set ? s->weights[group][j] : stored);
-  }
+  const vi32 stored = weight_vector(s->block, 4 * (second_set * groups_of(p) + group) + p.first + j);
+  const vi32 sum = group == 0 && !second_set ? block_vector(s->block, p.first + j) : s->sums[age][j];
+  s->sums[age][j] = vi32_dot(sum, group < MAX_WINDOW ? s->lanes[j] : s->middles[j % 2],
+                             VREGISTERS == 32 && !second_set ? s->weights[group][j] : stored);
 }
 
-XNN_INLINE void add_set(const struct pass p, struct slider* s, const int tap, const int youngest, const int oldest,
-                        const bool second_set) {
+XNN_INLINE void add_vector(const struct pass p, struct slider* s, const int tap, const int youngest, const int oldest,
+                           const int j, const bool second_set) {
   XNN_UNROLL for (int age = oldest; age >= youngest; age--) {
     const int row = age * p.stride + tap;
-    if (row < p.window) add_group(p, s, age, row, second_set);
-    if (p.window == MAX_WINDOW && (row == 2 || row == 4)) add_group(p, s, age, MAX_WINDOW - 1 + row / 2, second_set);
+    if (row < p.window) add_group(p, s, age, row, j, second_set);
+    if (p.window == MAX_WINDOW && (row == 2 || row == 4)) add_group(p, s, age, MAX_WINDOW - 1 + row / 2, j, second_set);
   }
 }
 
 // Adds the latest line, which is row `tap` of the window of age 0, to the sums of a range of ages.
 XNN_INLINE void add_line(const struct pass p, struct slider* s, const int tap, const int youngest, const int oldest) {
-  add_set(p, s, tap, youngest, oldest, false);
-  if ((p.allows & any_weights) && __builtin_expect(s->split, false)) add_set(p, s, tap, youngest, oldest, true);
+  XNN_UNROLL for (int j = 0; j < p.count; j++) add_vector(p, s, tap, youngest, oldest, j, false);
+  // A branch that is taken costs as much as the dot products of two vectors.
+  XNN_UNROLL for (int j = 0; j < p.count; j += 2) {
+    if (!(p.allows & any_weights) || !(s->split >> j & 3)) continue;
+    add_vector(p, s, tap, youngest, oldest, j, true);
+    add_vector(p, s, tap, youngest, oldest, j + 1, true);
+  }
 }
 
 // Adds the latest line to the rows that go on, and moves to the first line of the next row.
@@ -208,17 +211,18 @@ XNN_INLINE size_t slide(const args* d, const struct strip* strip, size_t periods
 XNN_INLINE size_t slide_strip(const args* d, const struct strip* strip, size_t periods, const int window,
                               const int stride) {
   const int edge = VMASKED ? any_edge : 0, join = VMASKED && stride == 2 ? any_join : 0;
-  const bool joined = join != 0 && strip->join < strip->bytes;
+  const bool joined = join != 0 && (strip->join < strip->bytes || strip->split != 0);
   const bool is_usual = window == 3 && d->lifted && d->requantization.plain && d->flip == 0;
   const size_t end = strip->offset + d->tap_offsets[window - 1 + joined] + VBYTES;
   const bool inside =
       !VMASKED || ((ptrdiff_t)strip->offset >= 0 && (strip->bytes == VBYTES || d->dense) && end <= d->line_bytes);
-  if (strip->split != 0 || (!inside && !is_usual)) {
+  if (strip->split != 0 ? !inside || !is_usual : !inside && !is_usual) {
     return slide(d, strip, periods, window, stride, edge | join | any_format | any_weights);
   }
   if (!inside) return slide(d, strip, 1, window, stride, edge | join);
   while (VMASKED && end + (periods - 1) * d->input_period > d->line_bytes) periods--;
   if (is_usual) {
+    if (strip->split != 0) return slide(d, strip, periods, window, stride, join | any_weights);
     return joined ? slide(d, strip, periods, window, stride, join) : slide(d, strip, periods, window, stride, 0);
   }
   return joined ? slide(d, strip, periods, window, stride, join | any_format)
