@@ -73,8 +73,10 @@ void xnn_emit_begin(struct xnn_emitter* e);
 void xnn_emit_return(struct xnn_emitter* e);
 
 void xnn_emit_load_register(struct xnn_emitter* e, enum xnn_register to, struct xnn_address from);
+void xnn_emit_copy_register(struct xnn_emitter* e, enum xnn_register to, enum xnn_register from);
 void xnn_emit_set(struct xnn_emitter* e, enum xnn_register to, size_t value);
 void xnn_emit_advance(struct xnn_emitter* e, enum xnn_register to, ptrdiff_t amount);
+void xnn_emit_prefetch(struct xnn_emitter* e, struct xnn_address address);  // Into L2.
 
 // A loop that repeats while `counter` is at least `step`, and takes that from it each time.
 size_t xnn_emit_loop(struct xnn_emitter* e, enum xnn_register counter, size_t step);

@@ -104,6 +104,14 @@ void xnn_emit_load_register(struct xnn_emitter* e, enum xnn_register to, struct 
   transfer(e, 0xF9400000, 8, (int)to, from);
 }
 
+void xnn_emit_copy_register(struct xnn_emitter* e, enum xnn_register to, enum xnn_register from) {
+  add(e, (int)to, (int)from, 0);
+}
+
+void xnn_emit_prefetch(struct xnn_emitter* e, struct xnn_address address) {
+  transfer(e, 0xF9800000, 8, 2, address);  // prfm pldl2keep
+}
+
 void xnn_emit_set(struct xnn_emitter* e, enum xnn_register to, size_t value) {
   e->failed |= value > UINT32_MAX;
   set(e, (int)to, (uint32_t)value);

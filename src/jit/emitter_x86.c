@@ -132,6 +132,16 @@ void xnn_emit_load_register(struct xnn_emitter* e, enum xnn_register to, struct 
   put_address(e, registers[to], from, 1);
 }
 
+void xnn_emit_copy_register(struct xnn_emitter* e, enum xnn_register to, enum xnn_register from) {
+  put(e, 0x8B48 | (registers[to] & 8) >> 1 | registers[from] >> 3, 2);
+  put(e, 0xC0 | (registers[to] & 7) << 3 | (registers[from] & 7), 1);
+}
+
+void xnn_emit_prefetch(struct xnn_emitter* e, struct xnn_address address) {
+  put(e, 0x180F40 | registers[address.base] >> 3, 3);
+  put_address(e, 2, address, 1);  // prefetcht1
+}
+
 static void with_immediate(struct xnn_emitter* e, int opcode, int extension, enum xnn_register r, ptrdiff_t value) {
   put(e, 0x48 | registers[r] >> 3 | opcode << 8 | (0xC0 | extension << 3 | (registers[r] & 7)) << 16, 3);
   put_i32(e, value);

@@ -4,7 +4,8 @@
 
 #define FEW_STEPS 32
 #define MAX_UNROLLED_SUMS 640  // Multiply-adds of a whole tile, beyond which K is a loop.
-#define LOOP_SUMS 72           // Those of one turn of that loop.
+#define OVERLAPPED_STEPS 12
+#define LOOP_SUMS 72  // Those of one turn of that loop.
 
 void xnn_load_panel_vector(struct xnn_generator* gen, int to, size_t offset, int j) {
   const struct xnn_address from = at(xnn_r_weights, offset + (size_t)j * vector_bytes(gen));
@@ -19,6 +20,10 @@ static int value_register(const struct xnn_generator* gen, int row) {
   return xnn_first_spare + gen->nv + row % (XNN_VECTOR_REGISTERS - gen->kept - xnn_first_spare - gen->nv);
 }
 
+static void finish_pieces(struct xnn_generator* gen, int end) {
+  while (gen->pieces_done < end) gen->finish_piece(gen, gen->pieces_done++);
+}
+
 void xnn_multiply_values(struct xnn_generator* gen, size_t a_offset, size_t weight_offset, int first, int end) {
   struct xnn_emitter* e = &gen->e;
   for (int j = first; j < end; j++) xnn_load_panel_vector(gen, xnn_first_spare + j, weight_offset, j);
@@ -27,6 +32,7 @@ void xnn_multiply_values(struct xnn_generator* gen, size_t a_offset, size_t weig
     const int x = value_register(gen, i);
     xnn_emit_times_value(e, gen->multiply_add, i * gen->nv + first, xnn_first_spare + first, end - first - shares,
                          at(xnn_r_a, a_offset + (size_t)i * gen->a.stride), x);
+    if (gen->slots_done < gen->slots) finish_pieces(gen, gen->count_pieces(gen) * ++gen->slots_done / gen->slots);
     if (!shares || i % 2 == 0) continue;
     xnn_emit_vector(e, xnn_op_halves, x, value_register(gen, i - 1), x);
     xnn_emit_vector(e, gen->multiply_add, i * gen->nv - 1, x, xnn_first_spare + end - 1);
@@ -54,13 +60,18 @@ static void multiply(struct xnn_generator* gen) {
   // The small tiles for the last rows stay small in code too.
   const bool is_main = sums >= 12;
   const size_t turn = is_main ? LOOP_SUMS / sums : 2;
-  const size_t turns = is_main && gen->runs * steps * sums <= MAX_UNROLLED_SUMS ? 0 : gen->run / gen->kr / turn;
+  const bool loops = !is_main || gen->runs * steps * sums > MAX_UNROLLED_SUMS;
+  const size_t overlapped = gen->overlaps ? xnn_min(gen->runs * steps, OVERLAPPED_STEPS) : 0;
+  gen->slots = (int)overlapped * gen->rows;
+  gen->slots_done = gen->pieces_done = 0;
   size_t a_moved = 0, weights_moved = 0;
   for (size_t r = 0; r < gen->runs && !gen->e.failed; r++) {
+    const size_t first_looped = xnn_minus_or_zero(overlapped, r * steps);
+    const size_t turns = loops ? xnn_minus_or_zero(gen->run / gen->kr, first_looped) / turn : 0;
     for (size_t s = 0; s < steps; s++) {
       const size_t a_offset = gen->a.run_offsets[r] + s * a_step - a_moved;
       const size_t weight_offset = gen->header_bytes + (r * steps + s) * weight_step - weights_moved;
-      if (s != 0 || turns < 2) {
+      if (s != first_looped || turns < 2) {
         step(gen, a_offset, weight_offset, xnn_min(gen->run - s * gen->kr, gen->kr));
         continue;
       }
@@ -72,11 +83,29 @@ static void multiply(struct xnn_generator* gen) {
       xnn_emit_end_loop(&gen->e, xnn_r_count, 1, loop);
       a_moved += turns * turn * a_step;
       weights_moved += turns * turn * weight_step;
-      s = turns * turn - 1;
+      s += turns * turn - 1;
     }
   }
   xnn_emit_advance(&gen->e, xnn_r_a, (ptrdiff_t)((size_t)gen->rows * gen->a.stride - a_moved));
   xnn_emit_advance(&gen->e, xnn_r_weights, -(ptrdiff_t)weights_moved);
+}
+
+static void emit_tiles(struct xnn_generator* gen) {
+  const size_t loop = xnn_emit_loop(&gen->e, xnn_r_rows, (size_t)gen->rows);
+  gen->start_tile(gen);
+  multiply(gen);
+  gen->finish_tile(gen);
+  xnn_emit_end_loop(&gen->e, xnn_r_rows, (size_t)gen->rows, loop);
+}
+
+// The pieces of the last tile follow the loop, within an outer one that runs once if there is any tile.
+static void emit_overlapped_tiles(struct xnn_generator* gen) {
+  const size_t once = xnn_emit_loop(&gen->e, xnn_r_rows, (size_t)gen->rows);
+  emit_tiles(gen);
+  gen->pieces_done = 0;
+  finish_pieces(gen, gen->count_pieces(gen));
+  xnn_emit_advance(&gen->e, xnn_r_rows, gen->rows);
+  xnn_emit_end_loop(&gen->e, xnn_r_rows, (size_t)gen->rows, once);
 }
 
 static void emit_kernel(struct xnn_generator* gen) {
@@ -87,15 +116,13 @@ static void emit_kernel(struct xnn_generator* gen) {
   xnn_emit_load_register(e, xnn_r_a, at(xnn_r_args, offsetof(struct xnn_rows, data)));
   gen->begin(gen);
   // With few steps the tile is small, so that the processor can overlap its epilogue with the next tile.
-  const int sums = gen->nv <= 2 ? 16 : gen->runs * gen->run <= FEW_STEPS * gen->kr ? 12 : xnn_first_spare;
+  const bool is_short = gen->runs * gen->run <= FEW_STEPS * gen->kr;
+  const int sums = gen->finish_piece != NULL ? xnn_second_bank : gen->nv <= 2 ? 16 : is_short ? 12 : xnn_first_spare;
   const int heights[] = {sums / gen->nv, gen->nv <= 2 ? 4 : 2, 1};
   for (size_t i = 0; i < XNN_COUNT(heights); i++) {
     gen->rows = heights[i];
-    const size_t loop = xnn_emit_loop(e, xnn_r_rows, (size_t)gen->rows);
-    gen->start_tile(gen);
-    multiply(gen);
-    gen->finish_tile(gen);
-    xnn_emit_end_loop(e, xnn_r_rows, (size_t)gen->rows, loop);
+    gen->overlaps = i == 0 && gen->finish_piece != NULL;
+    (gen->overlaps ? emit_overlapped_tiles : emit_tiles)(gen);
   }
   xnn_emit_return(e);
 }

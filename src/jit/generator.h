@@ -7,7 +7,7 @@
 #include "src/params/gemm.h"
 
 // Sums take the first registers, row by row. Weights and rows, and later the epilogue's operands, take the others.
-enum { xnn_first_spare = 24 };
+enum { xnn_first_spare = 24, xnn_second_bank = xnn_first_spare / 2 };
 
 struct xnn_generator {
   struct xnn_emitter e;
@@ -23,6 +23,12 @@ struct xnn_generator {
   void (*begin)(struct xnn_generator* gen);  // Loads every pointer but that to the rows.
   void (*start_tile)(struct xnn_generator* gen);
   void (*finish_tile)(struct xnn_generator* gen);  // Also advances the pointers that `begin` loaded.
+  // Optional. The main tile then takes half the registers, and `finish_tile` only hands its sums over to the other
+  // half. These emit the rest, in pieces that go between the next tile's products, and so use units that would be idle.
+  int (*count_pieces)(const struct xnn_generator* gen);
+  void (*finish_piece)(struct xnn_generator* gen, int piece);
+  bool overlaps;  // The tile being generated does that.
+  int pieces_done, slots_done, slots;
 };
 
 static inline struct xnn_address at(enum xnn_register base, size_t offset) {

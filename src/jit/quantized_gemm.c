@@ -11,15 +11,10 @@ struct generator {
 
 #define ARGUMENT(member) at(xnn_r_args, offsetof(struct xnn_quantized_gemm_args, member))
 
-// Factors take the registers of the weights, and then the bounds take theirs.
-enum {
-  min_register = xnn_first_spare,
-  max_register,
-  flip_register,
-  temporary,
-  zero_point_register = 30,
-  order_register
-};
+// A tile that overlaps the next is half as tall. With many steps that costs more, in loads of weights, than it gains.
+#define OVERLAPPED_STEPS_A_VECTOR 24
+
+enum { temporary = 29, zero_point_register, order_register };
 
 // A vector of bytes holds the results of as many rows as fit, side by side.
 static int rows_per_vector(const struct xnn_generator* base) { return base->nv >= 3 ? 1 : 4 / base->nv; }
@@ -38,6 +33,8 @@ static void begin(struct xnn_generator* base) {
     order[i] = (int32_t)(word % blocks * 4 + word / blocks);
   }
   xnn_emit_order(&base->e, order_register, order);
+  // The first tile has none before it to finish, so what it stores meanwhile goes to its own place.
+  xnn_emit_copy_register(&base->e, xnn_r_table, xnn_r_output);
 }
 
 // Each step multiplies only the vectors that have an outlier.
@@ -78,43 +75,66 @@ static void store_rows(struct xnn_generator* base, int bytes, int first_row, int
   const size_t words = g->n / 4, stride = g->epilogue.output_stride, together = stride == g->n ? (size_t)rows : 1;
   for (size_t i = 0; i < (size_t)rows; i += together) {
     if (i != 0) xnn_emit_shift(&base->e, temporary, bytes, i * words);
-    xnn_emit_store(&base->e, xnn_i32, at(xnn_r_output, ((size_t)first_row + i) * stride), i != 0 ? temporary : bytes,
+    xnn_emit_store(&base->e, xnn_i32, at(xnn_r_table, ((size_t)first_row + i) * stride), i != 0 ? temporary : bytes,
                    together * words);
   }
 }
 
-// As in src/ukernels/requantize.h.
+static int first_result(const struct xnn_generator* base) { return base->overlaps ? xnn_second_bank : 0; }
+
+static void scale_sum(struct xnn_generator* base, int row, int j) {
+  const int sum = row * base->nv + j, result = first_result(base) + sum;
+  if (row == 0) xnn_load_panel_vector(base, temporary, (size_t)base->nv * vector_bytes(base), j);
+  if (is_folded(base, sum)) {
+    xnn_emit_shift(&base->e, result, result - base->nv, base->lanes / 2);
+    return;
+  }
+  xnn_emit_vector(&base->e, xnn_op_multiply, result, result, temporary);
+  xnn_emit_vector(&base->e, xnn_op_to_nearest, result, 0, result);
+}
+
+static void apply_word(struct xnn_generator* base, enum xnn_vector_op op, int bytes, struct xnn_address word) {
+  xnn_emit_repeat(&base->e, temporary, word, 1, 1);
+  xnn_emit_vector(&base->e, op, bytes, bytes, temporary);
+}
+
+static int byte_vectors(const struct xnn_generator* base) {
+  return (base->rows + rows_per_vector(base) - 1) / rows_per_vector(base);
+}
+
+// Each sum is scaled, then each vector of bytes packed, and then each stored. As in src/ukernels/requantize.h.
+static int count_pieces(const struct xnn_generator* base) { return base->rows * base->nv + 2 * byte_vectors(base); }
+
+static void finish_piece(struct xnn_generator* base, int piece) {
+  const struct xnn_requantization* q = &((struct generator*)base)->g->requantization;
+  const int sums = base->rows * base->nv, share = rows_per_vector(base);
+  if (piece < sums) {
+    scale_sum(base, piece % base->rows, piece / base->rows);
+    return;
+  }
+  const int row = (piece - sums) % byte_vectors(base) * share, bytes = first_result(base) + row * base->nv;
+  const int rows = base->rows - row < share ? base->rows - row : share;
+  if (piece < sums + byte_vectors(base)) {
+    xnn_emit_pack_bytes(&base->e, bytes, rows * base->nv, q->plain ? -1 : zero_point_register, temporary);
+    return;
+  }
+  if (q->clamps) {
+    apply_word(base, xnn_op_max_bytes, bytes, ARGUMENT(requantization.min));
+    apply_word(base, xnn_op_min_bytes, bytes, ARGUMENT(requantization.max));
+    apply_word(base, xnn_op_xor, bytes, ARGUMENT(requantization.flip));
+  }
+  xnn_emit_vector(&base->e, xnn_op_permute, bytes, order_register, bytes);
+  store_rows(base, bytes, row, rows);
+}
+
 static void finish(struct xnn_generator* base) {
   const struct xnn_quantized_gemm_args* g = ((struct generator*)base)->g;
-  struct xnn_emitter* e = &base->e;
-  const int nv = base->nv, share = rows_per_vector(base), sums = base->rows * nv;
-  for (int j = 0; j < nv; j++) xnn_load_panel_vector(base, xnn_first_spare + j, (size_t)nv * vector_bytes(base), j);
-  for (int sum = 0; sum < sums; sum++) {
-    if (is_folded(base, sum)) {
-      xnn_emit_shift(e, sum, sum - nv, base->lanes / 2);
-      continue;
-    }
-    xnn_emit_vector(e, xnn_op_to_float, sum, 0, sum);
-    xnn_emit_vector(e, xnn_op_multiply, sum, sum, xnn_first_spare + sum % nv);
-    xnn_emit_vector(e, xnn_op_to_nearest, sum, 0, sum);
+  for (int sum = 0; sum < base->rows * base->nv; sum++) {
+    if (!is_folded(base, sum)) xnn_emit_vector(&base->e, xnn_op_to_float, first_result(base) + sum, 0, sum);
   }
-  if (g->requantization.clamps) {
-    xnn_emit_repeat(e, min_register, ARGUMENT(requantization.min), 1, 1);
-    xnn_emit_repeat(e, max_register, ARGUMENT(requantization.max), 1, 1);
-    xnn_emit_repeat(e, flip_register, ARGUMENT(requantization.flip), 1, 1);
-  }
-  for (int row = 0; row < base->rows; row += share) {
-    const int bytes = row * nv, rows = base->rows - row < share ? base->rows - row : share;
-    xnn_emit_pack_bytes(e, bytes, rows * nv, g->requantization.plain ? -1 : zero_point_register, temporary);
-    if (g->requantization.clamps) {
-      xnn_emit_vector(e, xnn_op_max_bytes, bytes, bytes, min_register);
-      xnn_emit_vector(e, xnn_op_min_bytes, bytes, bytes, max_register);
-      xnn_emit_vector(e, xnn_op_xor, bytes, bytes, flip_register);
-    }
-    xnn_emit_vector(e, xnn_op_permute, bytes, order_register, bytes);
-    store_rows(base, bytes, row, rows);
-  }
-  xnn_emit_advance(e, xnn_r_output, (ptrdiff_t)((size_t)base->rows * g->epilogue.output_stride));
+  xnn_emit_copy_register(&base->e, xnn_r_table, xnn_r_output);
+  xnn_emit_advance(&base->e, xnn_r_output, (ptrdiff_t)((size_t)base->rows * g->epilogue.output_stride));
+  for (int piece = 0; !base->overlaps && piece < count_pieces(base); piece++) finish_piece(base, piece);
 }
 
 #endif
@@ -139,14 +159,18 @@ struct xnn_quantized_tile xnn_generate_quantized_gemm(const struct xnn_quantized
                                    .lanes = kernels->lanes,
                                    .kr = 1,
                                    .nv = (int)(tile->nr / kernels->lanes),
-                                   .halves = kernels->lanes == XNN_MAX_LANES &&
+                                   .halves = kernels->lanes == XNN_MAX_LANES && tile->nr < 4 * XNN_MAX_LANES &&
                                              tile->nr - sample->n >= XNN_MAX_LANES / 2 && sample->row_terms == NULL,
-                                   .kept = 2,
+                                   .kept = 3,
                                    .begin = begin,
                                    .start_tile = start_sums,
                                    .finish_tile = finish},
                           .g = sample,
                           .outliers = outliers};
+  if (sample->runs * sample->steps <= OVERLAPPED_STEPS_A_VECTOR * (size_t)gen.base.nv) {
+    gen.base.count_pieces = count_pieces;
+    gen.base.finish_piece = finish_piece;
+  }
   if (xnn_generate(&gen.base, uses, heap, &generated.multiply)) generated.name = "jit qgemm";
 #else
   (void)kernels, (void)sample, (void)outliers, (void)uses, (void)heap;

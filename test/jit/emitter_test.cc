@@ -63,6 +63,13 @@ TEST_F(Emitter, GeneralRegistersAndLoops) {
   EXPECT_EQ(Disassembly(), kIsX86 ? x86 : arm);
 }
 
+TEST_F(Emitter, CopiesAndPrefetches) {
+  xnn_emit_copy_register(e, xnn_r_table, xnn_r_output);
+  xnn_emit_prefetch(e, {xnn_r_addend, 640});
+  EXPECT_EQ(Disassembly(), kIsX86 ? "mov r11,rcx; prefetcht1 BYTE PTR [r8+0x280]; "
+                                  : "add x7, x3, #0x0; prfm pldl2keep, [x4, #640]; ");
+}
+
 TEST_F(Emitter, Arithmetic) {
   for (const xnn_vector_op op :
        {xnn_op_move, xnn_op_xor, xnn_op_add, xnn_op_multiply, xnn_op_multiply_add, xnn_op_at_least, xnn_op_at_most}) {
