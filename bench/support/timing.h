@@ -13,7 +13,7 @@ namespace xnn_bench {
 // machine only ever adds time.
 double BestSeconds(const std::function<void()>& call, double budget);
 
-// Aligned to a page, and zeroed.
+// Aligned to a huge page, and zeroed.
 std::shared_ptr<char> Memory(size_t bytes);
 
 // Seeded f32 or f16 values in [-1, 1], of which a share is zero.

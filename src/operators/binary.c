@@ -111,7 +111,10 @@ static void work_in_steps(struct binary* b, const struct xnn_binary* d) {
 static void use_floats(struct binary* b, const struct xnn_binary* d) {
   struct xnn_mapping* m = &b->mapping;
   const bool compares = d->function >= xnn_fn_equal;
-  const bool f16 = m->op.kernels->binary->takes_f16 && d->input.type == xnn_f16 && d->second.type == xnn_f16 &&
+  // These take so long that passes of conversion add little, and have no f16 kernels.
+  const bool slow =
+      d->function == xnn_fn_power || d->function == xnn_fn_floor_divide || d->function == xnn_fn_floor_modulo;
+  const bool f16 = m->op.kernels->binary->takes_f16 && !slow && d->input.type == xnn_f16 && d->second.type == xnn_f16 &&
                    (compares || d->output.type == xnn_f16);
   const enum xnn_type native = f16 ? xnn_f16 : xnn_f32;
   b->params.floats = (struct xnn_float_params){.bounds = xnn_bounds_of(d->activation), .f16 = f16};

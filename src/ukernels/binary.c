@@ -54,12 +54,17 @@ XNN_INLINE void map_as(function* f, const enum xnn_type type, const bool compare
 
 // ---- Floats ---------------------------------------------------------------------------------------------------------
 
+XNN_INLINE void map_f32(function* f, const bool compares, const struct xnn_map* map, const void* params) {
+  const struct xnn_float_params local = *(const struct xnn_float_params*)params;
+  map_as(f, xnn_f32, compares, map, &local);
+}
+
 XNN_INLINE void map_floats(function* f, const bool compares, const struct xnn_map* map, const void* params) {
   const struct xnn_float_params local = *(const struct xnn_float_params*)params;
   if (XNN_TAKES_F16 && local.f16) {
     map_as(f, xnn_f16, compares, map, &local);
   } else {
-    map_as(f, xnn_f32, compares, map, &local);
+    map_f32(f, compares, map, params);
   }
 }
 
@@ -145,10 +150,10 @@ KERNEL(divide, map_floats, false, vf32, a / b)
 KERNEL(minimum, map_floats, false, vf32, vf32_min(a, b))
 KERNEL(maximum, map_floats, false, vf32, vf32_max(a, b))
 KERNEL(squared_difference, map_floats, false, vf32, (a - b) * (a - b))
-KERNEL(power, map_floats, false, vf32, vf32_power(a, b))
+KERNEL(power, map_f32, false, vf32, vf32_power(a, b))
 KERNEL(prelu, map_floats, false, vf32, vf32_prelu(a, b))
-KERNEL(floor_quotient, map_floats, false, vf32, vf32_floor_divide(a, b))
-KERNEL(floor_remainder, map_floats, false, vf32, vf32_floor_modulo(a, b))
+KERNEL(floor_quotient, map_f32, false, vf32, vf32_floor_divide(a, b))
+KERNEL(floor_remainder, map_f32, false, vf32, vf32_floor_modulo(a, b))
 KERNEL(equal, map_floats, true, vf32, truth(vf32_equal(a, b)))
 KERNEL(not_equal, map_floats, true, vf32, truth(~vf32_equal(a, b)))
 KERNEL(less, map_floats, true, vf32, truth(vf32_less(a, b)))

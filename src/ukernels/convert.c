@@ -1,3 +1,5 @@
+#define XNN_CALLS_PARTIAL_ACCESSES
+
 #include "src/params/convert.h"
 
 #include "src/ukernels/simd/bytes.h"

@@ -39,7 +39,24 @@ struct place {
 struct tile {
   const struct place* place;
   size_t weight_offset, channel, lanes;
+  vmask mask;  // Of those lanes.
 };
+
+// Left alone, clang makes a mask anew for each row, in the queue of the vector work, which stalls the loads.
+XNN_INLINE vmask kept_mask(size_t lanes) {
+  vmask mask = vmask_first(lanes);
+#if VMASKED && defined(__clang__)
+  __asm__("" : "+Yk"(mask));
+#endif
+  return mask;
+}
+
+XNN_INLINE vf32 load_input(const struct variant v, const struct tile* t, const void* input) {
+#if VMASKED
+  if (v.partial) return vf32_load_masked(v.type, input, t->mask);
+#endif
+  return vf32_load_as(v.type, input, t->lanes);
+}
 
 XNN_INLINE void slide_row(const struct variant v, const int width, vf32* sums, const struct tile* t, const char* input,
                           size_t step, const char* weights) {
@@ -49,7 +66,7 @@ XNN_INLINE void slide_row(const struct variant v, const int width, vf32* sums, c
   XNN_UNROLL for (int i = 0; i < inputs; i++, input = xnn_opaque(xnn_at(input, step))) {
     if (i < half && (size_t)i < t->place->before) continue;
     if (inputs - 1 - i < half && (size_t)(inputs - 1 - i) < t->place->after) continue;
-    const vf32 x = vf32_load_as(v.type, input, t->lanes);
+    const vf32 x = load_input(v, t, input);
     XNN_UNROLL for (int k = 0; k < v.taps; k++) {
       const int output = (i - k) / v.stride;
       if (i >= k && (i - k) % v.stride == 0 && output < width) {
@@ -131,6 +148,7 @@ XNN_INLINE void convolve_channels(const struct variant v, const int width, const
     t.place = (const void*)xnn_opaque(place);
     t.channel = v.partial ? c : xnn_min(c, a->channels.end - VLANES);
     t.lanes = v.partial ? xnn_min(a->channels.end - c, VLANES) : VLANES;
+    t.mask = kept_mask(t.lanes);
     vf32 sums[MAX_WIDTH];
     XNN_UNROLL for (int i = 0; i < width; i++) sums[i] = vf32_load(xnn_at(a->bias, t.weight_offset));
     if (v.taps != 0) {

@@ -1,4 +1,6 @@
 // Layer, RMS and L2 normalisation. There is no fused multiply-add, since 8-bit results come from here too.
+#define XNN_CALLS_PARTIAL_ACCESSES
+
 #include "src/params/rowwise.h"
 #include "src/ukernels/half.h"
 #include "src/ukernels/row_sum.h"

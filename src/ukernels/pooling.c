@@ -1,6 +1,7 @@
 // Average and maximum pooling. A last vector of channels that would be partial overlaps the one before it.
 #include "src/params/pooling.h"
 
+#include "src/ukernels/half.h"
 #include "src/ukernels/simd/blocks.h"
 
 #define TILE 4           // Vectors that are pooled side by side.
@@ -20,10 +21,7 @@ XNN_INLINE enum xnn_type type_of(variant v) {
 
 // The others are rare, or slow anyway, and so not worth the code of tiles.
 XNN_INLINE bool is_tuned(variant v) {
-#ifdef XNN_UKERNELS_SIMD_SOFTWARE_F16_H_
-  if (v == xnn_average_f16) return false;
-#endif
-  return VLANES > 1 && (v != xnn_max_8_bit || !VMASKED);
+  return VLANES > 1 && (type_of(v) != xnn_f16 || XNN_TAKES_F16) && (v != xnn_max_8_bit || !VMASKED);
 }
 
 XNN_INLINE vi32 each_byte(int32_t byte) { return (vi32)((uint8_t)byte + (vu8){0}); }

@@ -20,6 +20,9 @@ struct kind {
 
 XNN_INLINE bool totals_are_floats(const struct kind k) { return xnn_is_float(k.type) && k.operation != FIND; }
 
+// These are not worth the code for short and long rows.
+XNN_INLINE bool is_rare(const struct kind k) { return k.operation == PRODUCT || k.type == xnn_i32; }
+
 XNN_INLINE vf32 neutral(const struct kind k) {
   if (totals_are_floats(k)) return vf32_splat(k.operation == SUM ? 0 : k.operation == MAX ? -INFINITY : 1);
   return (vf32)vi32_splat(k.operation == MAX && k.type == xnn_i32 ? INT32_MIN : 0);
@@ -177,7 +180,7 @@ XNN_INLINE vf32 combine_neighbours(const struct kind k, vf32 a, vf32 b) {
 // Reduces each of `count` rows to the lanes of a vector. Two go together, so that they share a loop.
 XNN_INLINE void fold_rows(const struct kind k, const struct xnn_fold* f, size_t first, size_t count, vf32* parts) {
   const size_t last = (f->columns - 1) / VLANES * VLANES;
-  const size_t long_part = last >= LONG_VECTORS * VLANES ? last / (WAYS * VLANES) * (WAYS * VLANES) : 0;
+  const size_t long_part = !is_rare(k) && last >= LONG_VECTORS * VLANES ? last / (WAYS * VLANES) * (WAYS * VLANES) : 0;
   for (size_t j = 0; j < count; j += 2) {
     const size_t row = first + j, next = first + xnn_min(j + 1, count - 1);
     vf32 a = last_term(k, f, row, last), b = last_term(k, f, next, last);
@@ -264,14 +267,14 @@ XNN_INLINE void along(const struct kind k, const struct xnn_fold f) {
   int log2_width = 1;
   while (log2_width < VLOG2_LANES && f.columns > (size_t)1 << log2_width) log2_width++;
   size_t row = 0;
-  if (k.operation != FIND && f.columns == 2) row = fold_pairs(k, &f);
+  if (!is_rare(k) && k.operation != FIND && f.columns == 2) row = fold_pairs(k, &f);
   if (k.operation == ARG_MAX && f.columns > SPAN / 8 && f.columns <= SPAN) row = arg_max_of_spans(&f);
   vf32 parts[VLANES];
   XNN_UNROLL for (size_t j = 0; j < VLANES; j++) parts[j] = neutral(k);
   for (; row < f.rows; row += VLANES) {
     const size_t count = xnn_min(f.rows - row, VLANES);
     size_t used = VLANES;
-    if (log2_width < VLOG2_LANES) {
+    if (!is_rare(k) && log2_width < VLOG2_LANES) {
       used = (size_t)1 << (log2_width - 1);
       for (size_t j = 0, step = VLANES >> log2_width; j < used; j++) {
         parts[j] = combine_neighbours(k, pad_rows(k, &f, row + 2 * j * step, log2_width),

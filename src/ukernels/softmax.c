@@ -1,3 +1,5 @@
+#define XNN_CALLS_PARTIAL_ACCESSES
+
 #include "src/params/rowwise.h"
 #include "src/ukernels/half.h"
 #include "src/ukernels/math.h"

@@ -1,9 +1,14 @@
 // Functions of one float. A new one needs its formula, a KERNEL line and a row of the table.
 
 // Long chains of dependent operations fill the processor's scheduler unless some are interleaved, which gcc does on x86
-// only when asked.
+// only when asked, and clang only if it knows of long latencies.
 #if defined(__x86_64__) && !defined(__clang__)
 #pragma GCC optimize("schedule-insns", "sched-pressure")
+#endif
+#if defined(__AVX512F__) && defined(__clang__) && __clang_major__ >= 16
+#define INTERLEAVED __attribute__((target("tune=znver4")))
+#else
+#define INTERLEAVED
 #endif
 
 #define XNN_CALLS_PARTIAL_ACCESSES
@@ -16,7 +21,7 @@
 // `f16` is a constant, which allows a rougher formula. So is `way`, the place of the vector in its step.
 typedef vf32 function(vf32 x, bool f16, size_t way, const struct xnn_float_params* params);
 
-#define WAYS (VLANES == 16 ? 4 : 2)  // Vectors in a step.
+#define WAYS (VLANES == 16 ? 4 : VLANES > 1 ? 2 : 1)  // Vectors in a step.
 
 XNN_INLINE void load_step(const enum xnn_type type, const void* x, size_t first, vf32 v[WAYS]) {
   XNN_UNROLL for (size_t j = 0; j < WAYS; j++) {
@@ -116,7 +121,9 @@ XNN_INLINE vf32 vf32_sign(vf32 x) {
   XNN_INLINE vf32 name##_of(vf32 x, bool f16 UNUSED, size_t way UNUSED, const struct xnn_float_params* p UNUSED) { \
     return formula;                                                                                                \
   }                                                                                                                \
-  static void name(const struct xnn_map* map, const void* p) { map_floats(name##_of, map, p), clamp_output(map, p); }
+  INTERLEAVED static void name(const struct xnn_map* map, const void* p) {                                         \
+    map_floats(name##_of, map, p), clamp_output(map, p);                                                           \
+  }
 
 KERNEL(square, (x * x))
 KERNEL(root, way == 1 ? vf32_sqrt_by_products(x) : vf32_sqrt(x))
