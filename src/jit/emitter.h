@@ -31,7 +31,8 @@ enum xnn_register {
   xnn_r_addend,
   xnn_r_rows,
   xnn_r_count,
-  xnn_r_table
+  xnn_r_table,  // Some instructions overwrite this: constants and orders.
+  xnn_r_ahead
 };
 
 struct xnn_address {

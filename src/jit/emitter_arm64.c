@@ -5,7 +5,7 @@
 
 #define LANES 4
 
-// The roles are x0 to x7, in order.
+// The roles are x0 to x8, in order.
 enum { spare_register = 9, stack_pointer = 31 };
 
 static const struct {

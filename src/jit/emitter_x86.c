@@ -7,8 +7,8 @@
 #define ALL_LANES 0xFFFFU
 #define SPARE_MASK 7
 
-enum { rax };
-static const int registers[] = {7, 6, 2, 1, 8, 9, 10, 11};  // rdi, rsi, rdx, rcx, r8 to r11: none needs saving.
+// rdi, rsi, rdx, rcx, r8 to r11 and rax: none needs saving.
+static const int registers[] = {7, 6, 2, 1, 8, 9, 10, 11, 0};
 
 enum { map_0f = 1, map_0f38, map_0f3a };
 enum { no_prefix, prefix_66, prefix_f3 };
@@ -103,11 +103,6 @@ static void evex_with_byte(struct xnn_emitter* e, struct opcode op, struct opera
   put(e, immediate, 1);
 }
 
-static void set_eax(struct xnn_emitter* e, uint32_t value) {
-  put(e, 0xB8, 1);
-  put(e, value, 4);
-}
-
 // The mask register that holds these lanes. A second pass over the function sets them all where it begins.
 static int mask_of(struct xnn_emitter* e, uint32_t lanes) {
   int mask = 1;
@@ -120,8 +115,8 @@ static int mask_of(struct xnn_emitter* e, uint32_t lanes) {
 void xnn_emit_begin(struct xnn_emitter* e) {
   put(e, 0xFA1E0FF3, 4);  // endbr64
   for (int mask = 1; mask < SPARE_MASK && e->masks[mask] != 0; mask++) {
-    set_eax(e, e->masks[mask]);
-    put(e, 0xC092F8C5 | (uint32_t)mask << 27, 4);  // kmovw
+    put(e, 0xB8 | (uint64_t)e->masks[mask] << 8, 5);  // mov eax
+    put(e, 0xC092F8C5 | (uint32_t)mask << 27, 4);     // kmovw
   }
 }
 
@@ -179,8 +174,8 @@ void xnn_emit_vector(struct xnn_emitter* e, enum xnn_vector_op op, int to, int x
 void xnn_emit_constant(struct xnn_emitter* e, int to, float value) {
   uint32_t bits;
   memcpy(&bits, &value, sizeof bits);
-  set_eax(e, bits);
-  evex(e, vpbroadcastd, (struct operands){.reg = to, .rm = rax});
+  put(e, 0xBB41 | (uint64_t)bits << 16, 6);  // mov r11d
+  evex(e, vpbroadcastd, (struct operands){.reg = to, .rm = registers[xnn_r_table]});
 }
 
 void xnn_emit_prelu(struct xnn_emitter* e, int value, int slope, int zero, int spare) {

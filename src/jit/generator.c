@@ -42,6 +42,9 @@ void xnn_multiply_values(struct xnn_generator* gen, size_t a_offset, size_t weig
 // Multiplies `count` values of each row, kr or fewer.
 static void step(struct xnn_generator* gen, size_t a_offset, size_t weight_offset, size_t count) {
   struct xnn_emitter* e = &gen->e;
+  for (gen->due += gen->pace; gen->fetched < gen->due; gen->fetched += XNN_CACHE_LINE) {
+    xnn_emit_prefetch(e, at(xnn_r_ahead, gen->fetched));
+  }
   if (gen->kr == 1) {
     xnn_multiply_values(gen, a_offset, weight_offset, 0, gen->nv);
     return;
@@ -52,6 +55,11 @@ static void step(struct xnn_generator* gen, size_t a_offset, size_t weight_offse
     xnn_emit_repeat(e, x, at(xnn_r_a, a_offset + (size_t)i * gen->a.stride), gen->kr, count);
     for (int j = 0; j < gen->nv; j++) xnn_emit_vector(e, xnn_op_multiply_add, i * gen->nv + j, x, xnn_first_spare + j);
   }
+}
+
+static void advance_ahead(struct xnn_generator* gen) {
+  xnn_emit_advance(&gen->e, xnn_r_ahead, (ptrdiff_t)gen->due);
+  gen->due = gen->fetched = 0;
 }
 
 static void multiply(struct xnn_generator* gen) {
@@ -75,11 +83,13 @@ static void multiply(struct xnn_generator* gen) {
         step(gen, a_offset, weight_offset, xnn_min(gen->run - s * gen->kr, gen->kr));
         continue;
       }
+      advance_ahead(gen);
       xnn_emit_set(&gen->e, xnn_r_count, turns);
       const size_t loop = xnn_emit_loop(&gen->e, xnn_r_count, 1);
       for (size_t u = 0; u < turn; u++) step(gen, a_offset + u * a_step, weight_offset + u * weight_step, gen->kr);
       xnn_emit_advance(&gen->e, xnn_r_a, (ptrdiff_t)(turn * a_step));
       xnn_emit_advance(&gen->e, xnn_r_weights, (ptrdiff_t)(turn * weight_step));
+      advance_ahead(gen);
       xnn_emit_end_loop(&gen->e, xnn_r_count, 1, loop);
       a_moved += turns * turn * a_step;
       weights_moved += turns * turn * weight_step;
@@ -88,6 +98,7 @@ static void multiply(struct xnn_generator* gen) {
   }
   xnn_emit_advance(&gen->e, xnn_r_a, (ptrdiff_t)((size_t)gen->rows * gen->a.stride - a_moved));
   xnn_emit_advance(&gen->e, xnn_r_weights, -(ptrdiff_t)weights_moved);
+  advance_ahead(gen);
 }
 
 static void emit_tiles(struct xnn_generator* gen) {
@@ -119,8 +130,13 @@ static void emit_kernel(struct xnn_generator* gen) {
   const bool is_short = gen->runs * gen->run <= FEW_STEPS * gen->kr;
   const int sums = gen->finish_piece != NULL ? xnn_second_bank : gen->nv <= 2 ? 16 : is_short ? 12 : xnn_first_spare;
   const int heights[] = {sums / gen->nv, gen->nv <= 2 ? 4 : 2, 1};
+  const size_t step_bytes = (size_t)gen->nv * vector_bytes(gen), tiles = gen->a.count / (size_t)heights[0];
+  const size_t panel_bytes = gen->header_bytes + gen->runs * xnn_ceil_div(gen->run, gen->kr) * step_bytes;
+  xnn_emit_copy_register(e, xnn_r_ahead, xnn_r_weights);
+  xnn_emit_advance(e, xnn_r_ahead, (ptrdiff_t)panel_bytes);
   for (size_t i = 0; i < XNN_COUNT(heights); i++) {
     gen->rows = heights[i];
+    gen->pace = i == 0 && tiles > 1 ? step_bytes / tiles + 1 : 0;
     gen->overlaps = i == 0 && gen->finish_piece != NULL;
     (gen->overlaps ? emit_overlapped_tiles : emit_tiles)(gen);
   }

@@ -11,7 +11,7 @@ enum { xnn_first_spare = 24, xnn_second_bank = xnn_first_spare / 2 };
 
 struct xnn_generator {
   struct xnn_emitter e;
-  struct xnn_rows a;    // The kernel's arguments begin with rows like these.
+  struct xnn_rows a;    // The kernel's arguments begin with rows like these. A count of 0 says that there are many.
   size_t runs, run;     // In 32-bit values.
   size_t header_bytes;  // Before the weights.
   enum xnn_vector_op multiply_add;
@@ -29,6 +29,8 @@ struct xnn_generator {
   void (*finish_piece)(struct xnn_generator* gen, int piece);
   bool overlaps;  // The tile being generated does that.
   int pieces_done, slots_done, slots;
+  // Over the main tiles of a call, the next panel is fetched: `pace` bytes a step. The others count from xnn_r_ahead.
+  size_t pace, due, fetched;
 };
 
 static inline struct xnn_address at(enum xnn_register base, size_t offset) {

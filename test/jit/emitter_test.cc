@@ -84,7 +84,7 @@ TEST_F(Emitter, Arithmetic) {
       "vfmadd231ps zmm9,zmm17,zmm30; vmaxps zmm9,zmm17,zmm30; vminps zmm9,zmm17,zmm30; "
       "vfmadd231ps zmm3,zmm24,DWORD BCST [rsi+0x8]; vbroadcastss zmm31,DWORD PTR [rsi+0x200]; "
       "vdpbf16ps zmm20,zmm31,zmm24; vdpbf16ps zmm21,zmm31,zmm25; vcmplt_oqps k7,zmm1,zmm29; "
-      "vmulps zmm1{k7},zmm1,zmm28; mov eax,0x3f800000; vpbroadcastd zmm30,eax; ";
+      "vmulps zmm1{k7},zmm1,zmm28; mov r11d,0x3f800000; vpbroadcastd zmm30,r11d; ";
   const char* arm =
       "mov v9.16b, v30.16b; eor v9.16b, v17.16b, v30.16b; fadd v9.4s, v17.4s, v30.4s; "
       "fmul v9.4s, v17.4s, v30.4s; fmla v9.4s, v17.4s, v30.4s; fmax v9.4s, v17.4s, v30.4s; "

@@ -195,7 +195,8 @@ xnn_result xnn_specialize_panels(xnn_operator* op, struct xnn_panels* layout, co
   XNN_ALLOCATED(tiles);
   for (size_t p = 0; p < layout->count; p++) {
     const struct xnn_panel* panel = &layout->panels[p];
-    const struct xnn_gemm_args g = args_of(layout, sample, p, p + 1);
+    struct xnn_gemm_args g = args_of(layout, sample, p, p + 1);
+    g.a.count = xnn_rows_a_pass(line, rows);
     const bool same_addend = !(g.epilogue.steps & xnn_step_add) || g.epilogue.addend_columns >= g.n;
     if (p != 0 && panel->tile == panel[-1].tile && g.n == panel->tile->nr && same_addend) {
       tiles[p] = tiles[p - 1];

@@ -66,6 +66,9 @@ void xnn_pack_panels(const struct xnn_panels* layout, struct xnn_range panels, c
 // Whether to generate kernels for a kind of shape that `gains` by it, or not.
 bool xnn_wants_generated(const xnn_operator* op, bool gains, size_t line, size_t rows, size_t products_a_row);
 
+// The rows over which a generated kernel fetches the next panel; 0 if they are so many that it need not.
+static inline size_t xnn_rows_a_pass(size_t line, size_t rows) { return line == 0 && rows <= 480 ? rows : 0; }
+
 // Generates kernels where the context wants them, for `rows` rows in all, in calls like `sample`. If those have row
 // offsets, each `line` rows in turn are a.stride apart; else `line` is 0.
 xnn_result xnn_specialize_panels(xnn_operator* op, struct xnn_panels* layout, const struct xnn_gemm_args* sample,

@@ -3,7 +3,7 @@
 #include "src/jit/gemm.h"
 #include "src/operators/convolution/outliers.h"
 
-#define MAX_GENERATED_STEPS 160
+#define MAX_GENERATED_STEPS 512
 
 struct xnn_quantized_panels xnn_quantized_layout(const struct xnn_product* product, enum xnn_sums_kind kind) {
   const struct xnn_quantized_gemm_kernels* kernels = product->context->kernels->quantized_gemm;
@@ -96,6 +96,7 @@ xnn_result xnn_specialize_quantized(xnn_operator* op, struct xnn_quantized_panel
   if (!xnn_wants_generated(op, layout->steps <= MAX_GENERATED_STEPS, line, rows, 4 * layout->steps * n)) return xnn_ok;
   struct xnn_quantized_tile* tiles = xnn_heap_untouched(&op->plan_heap, count, sizeof *tiles);
   XNN_ALLOCATED(tiles);
+  sample.a.count = xnn_rows_a_pass(line, rows);
   bool was_plain = false;
   for (size_t p = 0; p < count; p++) {
     const struct xnn_quantized_panel* panel = &layout->panels[p];
