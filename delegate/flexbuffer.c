@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { type_int = 1, type_uint = 2, type_float = 3, type_map = 9 };
+enum { type_int = 1, type_uint = 2, type_float = 3, type_map = 9, type_bool = 26 };
 
 // Positions wrap around freely: every read is checked, and one out of bounds clears `valid`.
 struct reader {
@@ -29,7 +29,7 @@ static double read_number(struct reader* reader, size_t position, size_t width, 
     double f64;
     float f32;
   } value = {read_unsigned(reader, position, width)};
-  if (!reader->valid || type == type_uint) return (double)value.bits;
+  if (!reader->valid || type == type_uint || type == type_bool) return (double)value.bits;
   if (type == type_int) {
     const size_t spare_bits = 64 - 8 * width;
     return (double)((int64_t)(value.bits << spare_bits) >> spare_bits);
@@ -44,7 +44,8 @@ static bool has_text_at(const struct reader* reader, size_t position, const char
          !memcmp(reader->bytes + position, text, length);
 }
 
-bool xnn_read_number_map(const uint8_t* bytes, size_t size, const char* const* keys, size_t key_count, double* values) {
+bool xnn_read_number_map(const uint8_t* bytes, size_t size, const char* const* keys, size_t key_count,
+                         bool allows_others, double* values) {
   if (!size) return true;
   struct reader reader = {bytes, size, true};
   // The buffer ends with the root's offset, its type and width, and the width of that offset.
@@ -54,11 +55,12 @@ bool xnn_read_number_map(const uint8_t* bytes, size_t size, const char* const* k
   const size_t names = follow(&reader, map - 3 * width, width);
   const size_t name_width = read_unsigned(&reader, map - 2 * width, width);
   const size_t length = read_unsigned(&reader, map - width, width);
-  if (root_type >> 2 != type_map || length > key_count) return false;
+  if (root_type >> 2 != type_map || length > size) return false;
   for (size_t i = 0; i < length; i++) {
     const size_t name = follow(&reader, names + i * name_width, name_width);
     size_t key = 0;
     while (key < key_count && !has_text_at(&reader, name, keys[key])) key++;
+    if (key == key_count && allows_others) continue;
     if (key == key_count) return false;
     const unsigned type = read_unsigned(&reader, map + length * width + i, 1) >> 2;
     values[key] = read_number(&reader, map + i * width, width, type);

@@ -7,7 +7,9 @@
 #include <stdint.h>
 
 // Sets values[i] to the number under keys[i], where the map has that key. No bytes are an empty map.
-// False if the map is malformed, or holds any other key or anything but numbers.
-bool xnn_read_number_map(const uint8_t* bytes, size_t size, const char* const* keys, size_t key_count, double* values);
+// False if the map is malformed, has anything but a number or a boolean under one of those, or has another key
+// and `allows_others` is not set.
+bool xnn_read_number_map(const uint8_t* bytes, size_t size, const char* const* keys, size_t key_count,
+                         bool allows_others, double* values);
 
 #endif  // XNN_DELEGATE_FLEXBUFFER_H_

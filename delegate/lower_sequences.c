@@ -98,7 +98,7 @@ void xnn_lower_rfft_2d(struct builder* b, const struct node* node) {
 static bool describe_attention(const struct node* node, const uint8_t* options, size_t size, struct xnn_attention* d) {
   static const char* const keys[] = {"scale", "logit_cap"};
   double values[2] = {0};
-  if (!xnn_read_number_map(options, size, keys, 2, values) || values[0] < 0 || values[1] < 0) return false;
+  if (!xnn_read_number_map(options, size, keys, 2, false, values) || values[0] < 0 || values[1] < 0) return false;
   *d = (struct xnn_attention){.scale = (float)values[0], .logit_cap = (float)values[1], .tokens_first = true};
   for (size_t i = 0; i < node->input_count; i++) {
     const struct tensor* input = node->inputs[i];

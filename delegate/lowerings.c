@@ -156,6 +156,7 @@ static const struct row customs[] = {
     {"Convolution2DTransposeBias", xnn_lower_transpose_conv_bias, 3, 0},
     {"MaxPoolingWithArgmax2D", xnn_lower_pool_with_arg_max, 1, 0},
     {"MaxUnpooling2D", xnn_lower_unpool, 2, 0},
+    {"TFLite_Detection_PostProcess", xnn_lower_detection, 3, 0},
     {"odml.scaled_dot_product_attention", xnn_lower_attention, 3, 0},
 };
 

@@ -40,6 +40,9 @@ lowering xnn_lower_gather, xnn_lower_gather_nd, xnn_lower_embedding_lookup, xnn_
 lowering xnn_lower_sequence_lstm, xnn_lower_lstm, xnn_lower_rfft_2d, xnn_lower_attention, xnn_lower_composite,
     xnn_lower_var_handle, xnn_lower_read_variable, xnn_lower_assign_variable;
 
+// lower_detection.c
+lowering xnn_lower_detection;
+
 enum clamp_kind { clamp_relu, clamp_relu6, clamp_n1_to_1, clamp_0_to_1 };
 
 // ---- Pieces that several lowerings share ----------------------------------------------------------------------------

@@ -64,6 +64,7 @@ static void fill_formats(struct builder* b, enum xnn_kind kind, struct tensor* c
       break;
     case xnn_kind_real_fft:
     case xnn_kind_attention:
+    case xnn_kind_detection:
       for (size_t i = 0; i < count; i++) xnn_accept_if(b, inputs[i]->format.type == xnn_f32, "an input is not f32");
       break;
     case xnn_kind_concatenate:

@@ -494,6 +494,20 @@ struct xnn_rotary {
   bool interleaved;  // Pairs are neighbours, not the two halves.
 };
 
+// Non-maximum suppression, all in f32. Inputs: encodings [batch][anchors][4 or more], scores and labels
+// [batch][anchors], and anchors [anchors][4] as the centre's y and x, the height and the width. Over its scale, an
+// encoding moves the centre by that share of the size, or multiplies the size by its exponential.
+//
+// The output is [batch][max_boxes][7]: top, left, bottom, right, label, score and 1 for each box that is kept, the best
+// and then the earliest first, and then zeros. A box whose score is NaN is dropped.
+struct xnn_detection {
+  const xnn_context* context;
+  size_t max_boxes;
+  float min_score;
+  float max_overlap;  // With any better box that is kept, as the intersection over the union.
+  float scales[4];    // 0 is 1.
+};
+
 // ---- Operators ------------------------------------------------------------------------------------------------------
 
 typedef struct xnn_op xnn_operator;
@@ -609,7 +623,8 @@ XNN_API void xnn_destroy_graph(xnn_graph* graph);
   X(real_fft, real_fft)                  \
   X(lstm, lstm)                          \
   X(attention, attention)                \
-  X(rotary, rotary)
+  X(rotary, rotary)                      \
+  X(detection, detection)
 
 #define XNN_KIND_ENUMERATOR(kind, descriptor) xnn_kind_##kind,
 enum xnn_kind { XNN_OPERATOR_KINDS(XNN_KIND_ENUMERATOR) xnn_kind_count };

@@ -87,22 +87,13 @@ static xnn_result create(xnn_operator* op, const void* descriptor) {
   return xnn_ok;
 }
 
-static xnn_result adopt(void* descriptor, const struct xnn_format* inputs, size_t count, struct xnn_format output) {
-  (void)descriptor;
-  for (size_t i = 0; i < count; i++) {
-    XNN_SUPPORT(inputs[i].type == xnn_f32, "the type of inputs[%zu] is %s, not f32", i, xnn_type_name(inputs[i].type));
-  }
-  XNN_SUPPORT(output.type == xnn_f32, "the type of the output is %s, not f32", xnn_type_name(output.type));
-  return xnn_ok;
-}
-
 const struct xnn_operator_class xnn_rotary_class = {
     .name = "rotary",
     .size = sizeof(struct rotary),
     .descriptor_size = sizeof(struct xnn_rotary),
     .min_inputs = INPUTS,
     .max_inputs = INPUTS,
-    .adopt = adopt,
+    .adopt = xnn_adopt_f32,
     .create = create,
     .infer = infer,
     .plan = plan,

@@ -96,3 +96,12 @@ xnn_result xnn_check_quantized(const char* field, struct xnn_format format) {
   XNN_REQUIRE(format.scale > 0, "%s.scale is 0, but %s needs one here", field, xnn_type_name(format.type));
   return xnn_ok;
 }
+
+xnn_result xnn_adopt_f32(void* descriptor, const struct xnn_format* inputs, size_t count, struct xnn_format output) {
+  (void)descriptor;
+  for (size_t i = 0; i < count; i++) {
+    XNN_SUPPORT(inputs[i].type == xnn_f32, "inputs[%zu] is %s, not f32", i, xnn_type_name(inputs[i].type));
+  }
+  XNN_SUPPORT(output.type == xnn_f32, "the output is %s, not f32", xnn_type_name(output.type));
+  return xnn_ok;
+}

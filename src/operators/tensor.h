@@ -56,6 +56,9 @@ xnn_result xnn_check_format(const char* field, struct xnn_format format);
 // As above, and i8 or u8 with a scale.
 xnn_result xnn_check_quantized(const char* field, struct xnn_format format);
 
+// The `adopt` of operators that take and give f32 alone.
+xnn_result xnn_adopt_f32(void* descriptor, const struct xnn_format* inputs, size_t count, struct xnn_format output);
+
 static inline bool xnn_same_format(struct xnn_format a, struct xnn_format b) {
   return a.type == b.type && a.scale == b.scale && a.zero_point == b.zero_point;
 }

@@ -36,7 +36,7 @@ def path_of(name):
 @parametrize("name", SUITE)
 def test_delegated_whole(name):
     _, delegation = engines.open_counted(path_of(name))
-    assert {operator for operator, _ in delegation.left} <= {"TFLite_Detection_PostProcess", "CALL_ONCE"}
+    assert {operator for operator, _ in delegation.left} <= {"CALL_ONCE"}
     assert delegation.delegated == delegation.nodes - len(delegation.left)
 
 

@@ -250,6 +250,11 @@ class Maker {
       const Shape angles = {tokens, channels / 2};
       return Set(xnn_rotary{{}, Coin()}, {f32, f32, f32}, {{batch, tokens, channels}, angles, angles});
     }
+    if (r_.kind == xnn_kind_detection) {
+      const xnn_detection d = {{}, Small(), Real(), Coin() ? 0.5F : Real(), {Real(), Real(), Real(), Real()}};
+      return Set(d, {f32, f32, f32, f32},
+                 {{batch, tokens, 3 + Small()}, {batch, tokens}, {batch, tokens}, {tokens, 4}});
+    }
     if (r_.kind == xnn_kind_attention) {
       const xnn_attention d = {{}, Real(), Real(), Coin(), Coin()};
       const size_t key_heads = Small(), heads = key_heads * Small(), keys = choose_(70);

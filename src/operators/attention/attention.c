@@ -28,15 +28,6 @@ void xnn_set_attention_layout(xnn_operator* op, const struct xnn_attention_layou
   self->layout = *layout;
 }
 
-static xnn_result adopt(void* descriptor, const struct xnn_format* inputs, size_t count, struct xnn_format output) {
-  (void)descriptor;
-  for (size_t i = 0; i < count; i++) {
-    XNN_SUPPORT(inputs[i].type == xnn_f32, "inputs[%zu] is %s, not f32", i, xnn_type_name(inputs[i].type));
-  }
-  XNN_SUPPORT(output.type == xnn_f32, "the output is %s, not f32", xnn_type_name(output.type));
-  return xnn_ok;
-}
-
 static xnn_result create(xnn_operator* op, const void* descriptor) {
   const struct xnn_attention* d = descriptor;
   XNN_REQUIRE(isfinite(d->scale), "scale is %g, which is not finite", d->scale);
@@ -144,7 +135,7 @@ const struct xnn_operator_class xnn_attention_class = {.name = "attention",
                                                        .descriptor_size = sizeof(struct xnn_attention),
                                                        .min_inputs = 3,
                                                        .max_inputs = 4,
-                                                       .adopt = adopt,
+                                                       .adopt = xnn_adopt_f32,
                                                        .create = create,
                                                        .infer = infer,
                                                        .plan = plan};
