@@ -7,8 +7,8 @@
 #define XNN_MAX_POINTS 6
 
 // Four points are 0, 1, -1 and infinity. Six are 0, +-NEAR, +-FAR and infinity, which round several times better than
-// the usual 1 and 2.
-#define XNN_NEAR_POINT 0.625F
+// the usual 1 and 2. Being reciprocals, they share products.
+#define XNN_NEAR_POINT (1 / XNN_FAR_POINT)
 #define XNN_FAR_POINT 1.5F
 
 // Transforms `count` groups of arrays of `length` values. Steps and strides are in bytes.
@@ -29,9 +29,13 @@ struct xnn_compact_args {
   const void* inputs;      // For each vertical point: [tile][vector of channels][horizontal point][lane].
   size_t inputs_stride;
   const void* weights;  // [tap][channel][lane]. What follows them is prefetched.
-  const float* scales;  // Of each point, on the filter's value there.
-  void* sums;           // For each point: [tile][lane].
+  const float*
+      scales;  // Of each point, on the filter's value there, or that of its reverse at the inverse of a far point.
+  void* sums;  // For each point: [tile][lane].
   size_t sums_stride;
+  // A bit for each of the first tiles: its last row, or its last column, is not wanted. That alone needs the last
+  // point.
+  uint64_t low_tiles, narrow_tiles;
 };
 
 struct xnn_winograd_kernels {

@@ -130,62 +130,92 @@ static void finish(const float* sums, const float* bias, size_t rows, size_t col
 }
 
 #if VLANES == 16
-// The sums of XNN_COMPACT_TILES tiles at one vertical point, which is `height`, or else an end of the filter.
-XNN_INLINE void multiply_compact_tiles(const bool at_end, float height, const struct xnn_compact_args* c,
-                                       const char* weights, const char* const* inputs, const char* ahead, size_t pace,
-                                       vf32 sums[][XNN_COMPACT_TILES]) {
-  const size_t tap = c->channels * VBYTES;
-  for (size_t offset = 0; offset < c->channels * XNN_MAX_POINTS * sizeof(float);
+#define ODD_TILES 0xAU
+#define LAST_TILES 0xCU
+
+// One vertical point of XNN_COMPACT_TILES tiles. A far point is a near one of the filter upside down.
+struct pass {
+  const char *weights, *inputs[XNN_COMPACT_TILES], *ahead;
+  size_t channels, pace;
+  ptrdiff_t down;  // From one row of the filter to the next.
+  float height;    // Of the point, unless it is an end of the filter.
+  vf32 sums[XNN_MAX_POINTS][XNN_COMPACT_TILES];
+};
+
+// Leaves out the tiles in `low`, and the last point of those in `narrow`.
+XNN_INLINE void multiply_pass(const bool at_end, const unsigned low, const unsigned narrow, struct pass* s) {
+  const size_t tap = s->channels * VBYTES;
+  for (size_t offset = 0; offset < s->channels * XNN_MAX_POINTS * sizeof(float);
        offset += (XNN_MAX_POINTS - 1) * VBYTES) {
-    for (const char* end = weights + VLANES * VBYTES; weights != end; weights += VBYTES, offset += sizeof(float)) {
-      __builtin_prefetch(ahead, 0, 2);
-      __builtin_prefetch(ahead + VBYTES, 0, 2);
-      ahead += pace;
+    for (size_t i = 0; i < VLANES; i++, s->weights += VBYTES, offset += sizeof(float), s->ahead += s->pace) {
+      __builtin_prefetch(s->ahead, 0, 2);
+      if (low == 0) __builtin_prefetch(s->ahead + VBYTES, 0, 2);
       vf32 h[3];
       XNN_UNROLL for (int j = 0; j < 3; j++) {
-        const char* top = weights + j * tap;
+        const char* top = s->weights + j * tap;
         h[j] = vf32_load(top);
-        if (!at_end)
-          h[j] = scaled_sum(height, scaled_sum(height, vf32_load(top + 6 * tap), vf32_load(top + 3 * tap)), h[j]);
+        if (at_end) continue;
+        h[j] =
+            scaled_sum(s->height, scaled_sum(s->height, vf32_load(top + 2 * s->down), vf32_load(top + s->down)), h[j]);
       }
+      const vf32 odd = h[1] * NEAR;
       XNN_UNROLL for (int p = 0; p < XNN_MAX_POINTS; p++) {
-        const float point = p <= 2 ? NEAR : FAR;
         vf32 weight = p == 0 ? h[0] : h[2];
         if (p != 0 && p != 5) {
-          const vf32 even = scaled_sum(point * point, h[2], h[0]), odd = h[1] * point;
+          const vf32 even = p <= 2 ? scaled_sum(NEAR * NEAR, h[2], h[0]) : scaled_sum(NEAR * NEAR, h[0], h[2]);
           weight = p % 2 == 1 ? even + odd : even - odd;
         }
         XNN_UNROLL for (int t = 0; t < XNN_COMPACT_TILES; t++) {
-          sums[p][t] = vf32_fma(vf32_load_repeated(inputs[t] + offset + p * VBYTES, 1), weight, sums[p][t]);
+          if ((low | (p == 5 ? narrow : 0)) >> t & 1) continue;
+          s->sums[p][t] = vf32_fma(vf32_load_repeated(s->inputs[t] + offset + p * VBYTES, 1), weight, s->sums[p][t]);
         }
       }
     }
   }
 }
 
-static void multiply_compact(const struct xnn_compact_args* args) {
-  const struct xnn_compact_args c = *args;
-  const float heights[XNN_MAX_POINTS] = {0, NEAR, -NEAR, FAR, -FAR};
-  const size_t tap = c.channels * VBYTES, tile_bytes = c.channels * XNN_MAX_POINTS * sizeof(float);
-  const size_t passes = xnn_ceil_div(c.tiles, XNN_COMPACT_TILES) * XNN_MAX_POINTS;
-  const size_t pace = xnn_ceil_div(9 * VBYTES, passes);  // At which the next weights arrive just as these are done.
-  for (size_t pass = 0; pass < passes; pass++) {
-    const size_t first = pass / XNN_MAX_POINTS * XNN_COMPACT_TILES, row = pass % XNN_MAX_POINTS;
-    const char* inputs[XNN_COMPACT_TILES];
+static bool all_marked(uint64_t marks, size_t first, unsigned tiles) {
+  return first < 64 && (marks >> first & tiles) == tiles;
+}
+
+XNN_INLINE void multiply_row(const struct xnn_compact_args* c, size_t first, size_t row, const unsigned narrow) {
+  const size_t tap = c->channels * VBYTES, tile_bytes = c->channels * XNN_MAX_POINTS * sizeof(float);
+  // Each row fetches its share of the next weights by the time that it takes, so that they arrive at an even pace.
+  static const uint8_t shares_before[XNN_MAX_POINTS + 1] = {0, 3, 7, 11, 15, 19, 21};
+  const size_t whole = shares_before[XNN_MAX_POINTS];
+  const size_t share = xnn_ceil_div(9 * VBYTES, xnn_ceil_div(c->tiles, XNN_COMPACT_TILES) * whole);
+  const size_t fetched = (first / XNN_COMPACT_TILES * whole + shares_before[row]) * share * c->channels;
+  struct pass s = {.weights = xnn_at(c->weights, row <= 2 ? 0 : 6 * tap),
+                   .ahead = xnn_at(c->weights, 9 * tap + fetched),
+                   .channels = c->channels,
+                   .pace = (shares_before[row + 1] - shares_before[row]) * share,
+                   .down = (row <= 2 ? 3 : -3) * (ptrdiff_t)tap,
+                   .height = row % 2 == 1 ? NEAR : -NEAR};
+  XNN_UNROLL for (size_t t = 0; t < XNN_COMPACT_TILES; t++) {
+    s.inputs[t] = xnn_at(c->inputs, row * c->inputs_stride + xnn_min(first + t, c->tiles - 1) * tile_bytes);
+  }
+  if (row != 0 && row != 5) {
+    multiply_pass(false, 0, narrow, &s);
+  } else if (row == 5 && all_marked(c->low_tiles, first, LAST_TILES)) {
+    multiply_pass(true, LAST_TILES, narrow, &s);
+  } else {
+    multiply_pass(true, 0, narrow, &s);
+  }
+  XNN_UNROLL for (size_t p = 0; p < XNN_MAX_POINTS; p++) {
+    char* to = xnn_at(c->sums, (row * XNN_MAX_POINTS + p) * c->sums_stride + first * VBYTES);
     XNN_UNROLL for (size_t t = 0; t < XNN_COMPACT_TILES; t++) {
-      inputs[t] = xnn_at(c.inputs, row * c.inputs_stride + xnn_min(first + t, c.tiles - 1) * tile_bytes);
+      if (first + t < c->tiles) vf32_store(to + t * VBYTES, s.sums[p][t] * (c->scales[row] * c->scales[p]));
     }
-    const char* ahead = xnn_at(c.weights, 9 * tap + pass * c.channels * pace);
-    vf32 sums[XNN_MAX_POINTS][XNN_COMPACT_TILES] = {0};
-    if (heights[row] == 0) {
-      multiply_compact_tiles(true, 0, &c, xnn_at(c.weights, row == 0 ? 0 : 6 * tap), inputs, ahead, pace, sums);
-    } else {
-      multiply_compact_tiles(false, heights[row], &c, c.weights, inputs, ahead, pace, sums);
-    }
-    XNN_UNROLL for (size_t p = 0; p < XNN_MAX_POINTS; p++) {
-      char* to = xnn_at(c.sums, (row * XNN_MAX_POINTS + p) * c.sums_stride + first * VBYTES);
-      XNN_UNROLL for (size_t t = 0; t < XNN_COMPACT_TILES; t++) {
-        if (first + t < c.tiles) vf32_store(to + t * VBYTES, sums[p][t] * (c.scales[row] * c.scales[p]));
+  }
+}
+
+static void multiply_compact(const struct xnn_compact_args* c) {
+  for (size_t first = 0; first < c->tiles; first += XNN_COMPACT_TILES) {
+    for (size_t row = 0; row < XNN_MAX_POINTS; row++) {
+      if (all_marked(c->narrow_tiles, first, ODD_TILES)) {
+        multiply_row(c, first, row, ODD_TILES);
+      } else {
+        multiply_row(c, first, row, 0);
       }
     }
   }

@@ -47,6 +47,20 @@ TEST_P(Winograd, EveryForm) {
   }
 }
 
+// A tile whose last row or column lies outside the image leaves out a point.
+TEST_P(Winograd, CompactTilesCutByTheEdge) {
+  const xnn_convolution d = {.context = context,
+                             .kernel = {3, 3},
+                             .padding = xnn_padding_same,
+                             .input_channels = 192,
+                             .output_channels = 160,
+                             .expected_size = {8, 8}};
+  if (std::string(kernels->isa) != "avx512") GTEST_SKIP() << "no compact product";
+  for (const Shape& shape : {Shape{1, 7, 7, 192}, {1, 8, 5, 192}, {2, 6, 8, 192}, {3, 3, 3, 192}}) {
+    EXPECT_TRUE(ConvolutionTester(d, shape).reals(true).kernel_contains("compact").Test(random));
+  }
+}
+
 TEST_P(Winograd, WideImagesAreCutIntoStretches) {
   const xnn_convolution d = {
       .context = context, .kernel = {3, 3}, .padding = xnn_padding_same, .input_channels = 16, .output_channels = 16};

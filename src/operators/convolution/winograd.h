@@ -44,6 +44,11 @@ struct xnn_winograd {
   const float* zeros;
 };
 
+// A stretch of tiles in each of `rows` tile rows, which are numbered over all images.
+struct xnn_tile_block {
+  size_t first_row, rows, first_tile, tiles;
+};
+
 static inline struct xnn_range xnn_winograd_panels(const struct xnn_panels* layout, size_t column) {
   return (struct xnn_range){column, column < layout->leading ? column + 1 : layout->count};
 }
@@ -62,8 +67,8 @@ xnn_result xnn_pack_winograd(struct xnn_conv* conv);
 // The products' arguments, without the data, for a work column of so many channels.
 struct xnn_gemm_args xnn_winograd_sample(const struct xnn_winograd* self, size_t channels);
 
-// Multiplies the transformed inputs of `tiles` tiles in scratch into their sums.
-void xnn_multiply_winograd(const struct xnn_conv* conv, const struct xnn_call* call, size_t tiles,
+// Multiplies the transformed inputs of a block in scratch into their sums.
+void xnn_multiply_winograd(const struct xnn_conv* conv, const struct xnn_call* call, const struct xnn_tile_block* block,
                            struct xnn_range panels);
 
 xnn_compute_fn xnn_compute_winograd;

@@ -4,13 +4,8 @@
 // not finite is computed again directly.
 #include "src/operators/convolution/winograd.h"
 
-// A stretch of tiles in each of `rows` tile rows, which are numbered over all images.
-struct block {
-  size_t first_row, rows, first_tile, tiles;
-};
-
 // Transforms the lines of one phase of a tile row down the image, into lines `stride` apart with their padding.
-static void transform_down(const struct xnn_conv* conv, const struct xnn_call* call, const struct block* block,
+static void transform_down(const struct xnn_conv* conv, const struct xnn_call* call, const struct xnn_tile_block* block,
                            size_t row, size_t phase, char* to, size_t stride) {
   const struct xnn_winograd* self = conv->state;
   const struct xnn_axis *height = &conv->axes[xnn_height], *width = &conv->axes[xnn_width];
@@ -43,8 +38,8 @@ static void transform_down(const struct xnn_conv* conv, const struct xnn_call* c
 }
 
 // Transforms the passing line of one vertical point across the image, into line `line` of the block.
-static void transform_across(const struct xnn_conv* conv, const struct xnn_call* call, const struct block* block,
-                             size_t line, size_t point) {
+static void transform_across(const struct xnn_conv* conv, const struct xnn_call* call,
+                             const struct xnn_tile_block* block, size_t line, size_t point) {
   const struct xnn_winograd* self = conv->state;
   const struct xnn_winograd_axis* axis = &self->form.width;
   const size_t channels = conv->d.input_channels, pixel_bytes = channels * sizeof(float);
@@ -75,7 +70,8 @@ static void transform_across(const struct xnn_conv* conv, const struct xnn_call*
   }
 }
 
-static void transform_inputs(const struct xnn_conv* conv, const struct xnn_call* call, const struct block* block) {
+static void transform_inputs(const struct xnn_conv* conv, const struct xnn_call* call,
+                             const struct xnn_tile_block* block) {
   const struct xnn_winograd* self = conv->state;
   const struct xnn_winograd_form* form = &self->form;
   char* passing = xnn_at(call->scratch, self->passing_at);
@@ -94,7 +90,7 @@ static void transform_inputs(const struct xnn_conv* conv, const struct xnn_call*
 }
 
 // Turns the sums of tile row `row` of a block into results, in the passing lines. Returns whether they are finite.
-static bool transform_sums(const struct xnn_conv* conv, const struct xnn_call* call, const struct block* block,
+static bool transform_sums(const struct xnn_conv* conv, const struct xnn_call* call, const struct xnn_tile_block* block,
                            size_t row, size_t channels, size_t pixels) {
   const struct xnn_winograd* self = conv->state;
   const struct xnn_winograd_form* form = &self->form;
@@ -122,7 +118,7 @@ static bool transform_sums(const struct xnn_conv* conv, const struct xnn_call* c
   return conv->op.kernels->winograd->output(&down);
 }
 
-static void compute_column(const struct xnn_conv* conv, const struct xnn_call* call, const struct block* block,
+static void compute_column(const struct xnn_conv* conv, const struct xnn_call* call, const struct xnn_tile_block* block,
                            struct xnn_range wanted, size_t column) {
   const struct xnn_winograd* self = conv->state;
   const struct xnn_range panels = xnn_winograd_panels(&self->layout, column);
@@ -132,7 +128,7 @@ static void compute_column(const struct xnn_conv* conv, const struct xnn_call* c
   const size_t length = xnn_min(block->tiles * self->form.width.outputs, width - x);
   struct xnn_call direct_call = *call;
   direct_call.scratch = xnn_at(call->scratch, self->direct_at);
-  xnn_multiply_winograd(conv, call, block->rows * block->tiles, panels);
+  xnn_multiply_winograd(conv, call, block, panels);
   for (size_t r = 0; r < block->rows; r++) {
     const bool finite = transform_sums(conv, call, block, r, xnn_length(channels), length);
     const size_t row = block->first_row + r, top = row % self->tile_rows * self->form.height.outputs;
@@ -167,7 +163,7 @@ void xnn_compute_winograd(const xnn_operator* op, const struct xnn_call* call, s
   const struct xnn_conv* conv = (const struct xnn_conv*)op;
   const struct xnn_winograd* self = conv->state;
   const size_t end = tile_row_of(conv, pixels.end - 1) + 1;
-  for (struct block block = {.first_row = tile_row_of(conv, pixels.begin)}; block.first_row < end;
+  for (struct xnn_tile_block block = {.first_row = tile_row_of(conv, pixels.begin)}; block.first_row < end;
        block.first_row += block.rows) {
     const size_t left = end - block.first_row;
     block.rows = xnn_ceil_div(left, xnn_ceil_div(left, self->block_rows));

@@ -66,7 +66,7 @@ xnn_result xnn_pack_winograd(struct xnn_conv* conv) {
   if (form->compact) {
     float matrix[XNN_MAX_POINTS][XNN_MAX_POINTS];
     filter_matrix(form->height, matrix);
-    for (size_t p = 0; p < XNN_MAX_POINTS; p++) self->scales[p] = p + 1 < XNN_MAX_POINTS ? matrix[p][0] : 1;
+    for (size_t p = 0; p < XNN_MAX_POINTS; p++) self->scales[p] = matrix[p][p <= 2 ? 0 : 2];
     self->layout = *(const struct xnn_panels*)self->direct.product.state;
     self->packed = xnn_at(self->direct.product.packed, xnn_bias_bytes(self->layout.n));
     return xnn_ok;
@@ -91,24 +91,35 @@ struct xnn_gemm_args xnn_winograd_sample(const struct xnn_winograd* self, size_t
       .epilogue = {.output_stride = channels * sizeof(float)}};
 }
 
-void xnn_multiply_winograd(const struct xnn_conv* conv, const struct xnn_call* call, size_t tiles,
+static void multiply_compact(const struct xnn_conv* conv, const struct xnn_call* call,
+                             const struct xnn_tile_block* block, const struct xnn_panel* panel) {
+  const struct xnn_winograd* self = conv->state;
+  struct xnn_compact_args args = {.tiles = block->rows * block->tiles,
+                                  .channels = conv->d.input_channels,
+                                  .inputs = call->scratch,
+                                  .inputs_stride = XNN_MAX_POINTS * self->inputs_stride,
+                                  .weights = xnn_at(self->packed, panel->offset),
+                                  .scales = self->scales,
+                                  .sums = xnn_at(call->scratch, self->sums_at),
+                                  .sums_stride = self->sums_stride};
+  for (size_t i = 0; i < xnn_min(args.tiles, 64); i++) {
+    const size_t y = (block->first_row + i / block->tiles) % self->tile_rows, x = block->first_tile + i % block->tiles;
+    args.low_tiles |= (uint64_t)((y + 1) * self->form.height.outputs > conv->axes[xnn_height].output) << i;
+    args.narrow_tiles |= (uint64_t)((x + 1) * self->form.width.outputs > conv->axes[xnn_width].output) << i;
+  }
+  conv->op.kernels->winograd->multiply_compact(&args);
+}
+
+void xnn_multiply_winograd(const struct xnn_conv* conv, const struct xnn_call* call, const struct xnn_tile_block* block,
                            struct xnn_range panels) {
   const struct xnn_winograd* self = conv->state;
   const struct xnn_panel* first = &self->layout.panels[panels.begin];
   if (self->form.compact) {
-    conv->op.kernels->winograd->multiply_compact(
-        &(struct xnn_compact_args){.tiles = tiles,
-                                   .channels = conv->d.input_channels,
-                                   .inputs = call->scratch,
-                                   .inputs_stride = XNN_MAX_POINTS * self->inputs_stride,
-                                   .weights = xnn_at(self->packed, first->offset),
-                                   .scales = self->scales,
-                                   .sums = xnn_at(call->scratch, self->sums_at),
-                                   .sums_stride = self->sums_stride});
+    multiply_compact(conv, call, block, first);
     return;
   }
   struct xnn_gemm_args args = xnn_winograd_sample(self, self->layout.panels[panels.end].column - first->column);
-  args.a.count = tiles;
+  args.a.count = block->rows * block->tiles;
   for (size_t point = 0; point < self->points; point++) {
     const size_t sums = self->sums_at + point * self->sums_stride - first->column * sizeof(float);
     args.a.data = xnn_at(call->scratch, point * self->inputs_stride);
