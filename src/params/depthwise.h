@@ -76,6 +76,7 @@ struct xnn_depthwise_3x3_args {
 
 struct xnn_depthwise_kernels {
   size_t lanes;
+  size_t together;  // Sliding kernels are fastest on a multiple of this many vectors of channels.
   const struct xnn_depthwise_kernel* kernels;
   size_t count;
   const char* name_3x3;

@@ -8,17 +8,20 @@
 #include "src/ukernels/depthwise_3x3.h"
 #endif
 
-#define MAX_WIDTH 14
+#define MAX_SUMS (14 * TOGETHER)
 #define MAX_TAPS 7
 
 // AVX2, AVX-512 and NEON. The others serve few processors, and get less code.
 #define IS_MODERN (VLANES >= 8 || VREGISTERS == 32)
 
+// NEON loads and stores two vectors at once, and has the registers for a tile of that many channels.
+#define TOGETHER (VLANES == 4 && VREGISTERS == 32 ? 2 : 1)
+
 // Sets of tile widths. The widths of most images are multiples of 6, 7 or 8.
 #define FEW_WIDTHS (1 << 1 | 1 << 4)
 #define SOME_WIDTHS (IS_MODERN ? FEW_WIDTHS | 1 << 2 | 1 << 7 | 1 << 8 : FEW_WIDTHS | 1 << 7)
 #define MANY_WIDTHS (IS_MODERN ? SOME_WIDTHS | 1 << 3 | 1 << 6 : SOME_WIDTHS)
-#define ALL_WIDTHS (VREGISTERS == 32 ? MANY_WIDTHS | 1 << 12 | 1 << 14 : MANY_WIDTHS)
+#define ALL_WIDTHS (VREGISTERS == 32 && TOGETHER == 1 ? MANY_WIDTHS | 1 << 12 | 1 << 14 : MANY_WIDTHS)
 
 // Always constant.
 struct variant {
@@ -27,6 +30,11 @@ struct variant {
   bool spreads;
   uint32_t widths;
   bool partial;
+};
+
+// Always constant. The sums are pixel by pixel.
+struct size {
+  int width, vectors;
 };
 
 // Of a tile's outputs. It stays in memory, which leaves the registers to the inner loops.
@@ -58,30 +66,38 @@ XNN_INLINE vf32 load_input(const struct variant v, const struct tile* t, const v
   return vf32_load_as(v.type, input, t->lanes);
 }
 
-XNN_INLINE void slide_row(const struct variant v, const int width, vf32* sums, const struct tile* t, const char* input,
-                          size_t step, const char* weights) {
-  const int inputs = (width - 1) * v.stride + v.taps, half = v.taps / 2;
-  vf32 w[MAX_TAPS];
-  XNN_UNROLL for (int k = 0; k < v.taps; k++) w[k] = vf32_load(weights + (size_t)k * VBYTES);
+XNN_INLINE void add_product(vf32 x, vf32 weight, vf32* sum) { *sum = vf32_settled(vf32_fma(x, weight, *sum)); }
+
+XNN_INLINE void slide_row(const struct variant v, const struct size s, vf32* sums, const struct tile* t,
+                          const char* input, size_t step, const char* weights, size_t block_step) {
+  const int inputs = (s.width - 1) * v.stride + v.taps, half = v.taps / 2;
+  vf32 w[TOGETHER][MAX_TAPS];
+  XNN_UNROLL for (int k = 0; k < v.taps; k++) w[0][k] = vf32_load(weights + (size_t)k * VBYTES);
+  if (s.vectors == 2) {
+    weights = next_row(weights, block_step);
+    XNN_UNROLL for (int k = 0; k < v.taps; k++) w[TOGETHER - 1][k] = vf32_load(weights + (size_t)k * VBYTES);
+  }
   XNN_UNROLL for (int i = 0; i < inputs; i++, input = xnn_opaque(xnn_at(input, step))) {
     if (i < half && (size_t)i < t->place->before) continue;
     if (inputs - 1 - i < half && (size_t)(inputs - 1 - i) < t->place->after) continue;
     const vf32 x = load_input(v, t, input);
+    const vf32 second_x = s.vectors == 2 ? vf32_load_as(v.type, input + VLANES * xnn_type_size(v.type), VLANES) : x;
     XNN_UNROLL for (int k = 0; k < v.taps; k++) {
       const int output = (i - k) / v.stride;
-      if (i >= k && (i - k) % v.stride == 0 && output < width) {
-        sums[output] = vf32_settled(vf32_fma(x, w[k], sums[output]));
+      if (i >= k && (i - k) % v.stride == 0 && output < s.width) {
+        add_product(x, w[0][k], &sums[output * s.vectors]);
+        if (s.vectors == 2) add_product(second_x, w[TOGETHER - 1][k], &sums[output * 2 + 1]);
       }
     }
   }
 }
 
-XNN_INLINE void sum_sliding(const struct variant v, const int width, vf32* sums, const struct xnn_depthwise_args* a,
+XNN_INLINE void sum_sliding(const struct variant v, const struct size s, vf32* sums, const struct xnn_depthwise_args* a,
                             const struct tile* t) {
   const char* input = xnn_at(t->place->input, t->channel * xnn_type_size(v.type));
   const char* weights = xnn_at(a->weights, t->weight_offset);
   for (size_t y = a->height.count; y != 0; y--) {
-    slide_row(v, width, sums, t, input, a->pixel_step, weights);
+    slide_row(v, s, sums, t, input, a->pixel_step, weights, a->block_step);
     input = xnn_at(input, a->height.input_step);
     weights += (size_t)v.taps * VBYTES;
   }
@@ -122,41 +138,58 @@ XNN_NOINLINE void finish_spilled(int width, const vf32* sums, const struct xnn_d
 }
 
 // Only the steps that often follow a depthwise convolution are inline, which halves the code.
-XNN_INLINE void finish(const struct variant v, const int width, vf32* sums, const struct xnn_depthwise_args* a,
+XNN_INLINE void finish(const struct variant v, const struct size s, vf32* sums, const struct xnn_depthwise_args* a,
                        const struct tile* t) {
   const struct xnn_epilogue* e = &a->epilogue;
   const unsigned usual = xnn_step_floor | xnn_step_ceiling | (v.type == xnn_f32 ? xnn_step_hard_swish : 0);
   if (XNN_LIKELY(!v.spreads && (e->steps & ~usual) == (v.type == xnn_f16 ? xnn_step_narrow : 0))) {
-    clamp_tile(width, sums, e->steps & xnn_step_floor, e->steps & xnn_step_ceiling, e->bounds);
+    clamp_tile(s.width * s.vectors, sums, e->steps & xnn_step_floor, e->steps & xnn_step_ceiling, e->bounds);
     if (e->steps & usual & xnn_step_hard_swish) {
-      XNN_UNROLL for (int i = 0; i < width; i++) sums[i] = vf32_hard_swish(sums[i]);
+      XNN_UNROLL for (int i = 0; i < s.width * s.vectors; i++) sums[i] = vf32_hard_swish(sums[i]);
     }
     void* output = xnn_at(t->place->output, t->channel * xnn_type_size(v.type));
-    store_tile(v.type, width, 1, sums, output, e->output_stride, t->lanes);
+    store_tile(v.type, s.width, s.vectors, sums, output, e->output_stride, t->lanes);
   } else {
-    vf32 spilled[MAX_WIDTH];
-    XNN_UNROLL for (int i = 0; i < width; i++) spilled[i] = sums[i];
-    finish_spilled(width, spilled, a, t->place->line, t->place->row, t->channel, t->lanes);
+    vf32 spilled[MAX_SUMS];
+    XNN_UNROLL for (int i = 0; i < s.width * s.vectors; i++) spilled[i % s.vectors * s.width + i / s.vectors] = sums[i];
+    finish_spilled(s.width, spilled, a, t->place->line, t->place->row, t->channel, t->lanes);
+    if (s.vectors == 2) {
+      finish_spilled(s.width, spilled + s.width, a, t->place->line, t->place->row, t->channel + VLANES, VLANES);
+    }
   }
+}
+
+XNN_INLINE void convolve_tile(const struct variant v, const struct size s, const struct xnn_depthwise_args* a,
+                              const struct tile* t) {
+  vf32 sums[MAX_SUMS];
+  XNN_UNROLL for (int i = 0; i < s.width * s.vectors; i++) {
+    sums[i] = vf32_load(xnn_at(a->bias, t->weight_offset + (size_t)(i % s.vectors) * a->block_step));
+  }
+  if (v.taps != 0) {
+    sum_sliding(v, s, sums, a, t);
+  } else {
+    sum_windows(v, s.width, sums, a, t);
+  }
+  finish(v, s, sums, a, t);
 }
 
 XNN_INLINE void convolve_channels(const struct variant v, const int width, const struct xnn_depthwise_args* a,
                                   const struct place* place) {
   struct tile t = {0};
-  for (size_t c = a->channels.begin; c < a->channels.end; c += VLANES, t.weight_offset += a->block_step) {
+  size_t c = a->channels.begin;
+  const bool pairs = TOGETHER == 2 && (v.taps == 3 || v.taps == 5);
+  for (; pairs && c + 2 * VLANES <= a->channels.end; c += 2 * VLANES, t.weight_offset += 2 * a->block_step) {
+    a = (const void*)xnn_opaque(a);
+    t = (struct tile){(const void*)xnn_opaque(place), t.weight_offset, c, VLANES, vmask_first(VLANES)};
+    convolve_tile(v, (struct size){width, TOGETHER}, a, &t);
+  }
+  for (; c < a->channels.end; c += VLANES, t.weight_offset += a->block_step) {
     a = (const void*)xnn_opaque(a);
     t.place = (const void*)xnn_opaque(place);
     t.channel = v.partial ? c : xnn_min(c, a->channels.end - VLANES);
     t.lanes = v.partial ? xnn_min(a->channels.end - c, VLANES) : VLANES;
     t.mask = kept_mask(t.lanes);
-    vf32 sums[MAX_WIDTH];
-    XNN_UNROLL for (int i = 0; i < width; i++) sums[i] = vf32_load(xnn_at(a->bias, t.weight_offset));
-    if (v.taps != 0) {
-      sum_sliding(v, width, sums, a, &t);
-    } else {
-      sum_windows(v, width, sums, a, &t);
-    }
-    finish(v, width, sums, a, &t);
+    convolve_tile(v, (struct size){width, 1}, a, &t);
   }
 }
 
@@ -244,7 +277,7 @@ VARIANTS(INSTANTIATE)
 static const struct xnn_depthwise_kernel kernels[] = {VARIANTS(ENTRY)};
 
 #if VMASKED
-XNN_KERNELS(depthwise) = {VLANES, kernels, XNN_COUNT(kernels), XNN_ISA_NAME " depthwise_3x3", depthwise_3x3};
+XNN_KERNELS(depthwise) = {VLANES, TOGETHER, kernels, XNN_COUNT(kernels), XNN_ISA_NAME " depthwise_3x3", depthwise_3x3};
 #else
-XNN_KERNELS(depthwise) = {VLANES, kernels, XNN_COUNT(kernels), NULL, NULL};
+XNN_KERNELS(depthwise) = {VLANES, TOGETHER, kernels, XNN_COUNT(kernels), NULL, NULL};
 #endif

@@ -209,6 +209,7 @@ XNN_INLINE void multiply_tile(const struct shape s, const struct xnn_gemm_args* 
     const size_t joint = s.row_type == xnn_f16 ? 2 * VLANES : VLANES;
     const char* whole = weights + (s.kr == 1 && step == VBYTES / joint ? g->run / joint * joint * step_bytes : 0);
     for (; weights != whole; weights += joint * step_bytes, offset += VBYTES) {
+      offset = xnn_opaque_size(offset);  // Or gcc works its last value out beforehand.
       if (s.row_type == xnn_f16) {
         multiply_halves(s, 2 * VLANES, sums, a, offset, weights, g->panel_stride);
       } else {

@@ -7,6 +7,45 @@
 #include "src/ukernels/quantized_sliding.h"
 #endif
 
+#if defined(__aarch64__) && VDOT_DEPTH == 2
+
+// NEON multiplies and widens in one step, so it needs no zipping.
+XNN_INLINE void add_taps(const args* d, const struct strip* strip, const int rows, vi32 sums[][4], const char* input,
+                         size_t row_step, const size_t* offsets, const char* weights) {
+  (void)d, (void)strip;
+  vi32 low[2], high[2];
+  vi16_load_parted(weights, low);
+  vi16_load_parted(weights + 2 * VBYTES, high);
+  XNN_UNROLL for (int t = 0; t < 2; t++) {
+    const char* tap = opaque_pointer(input + offsets[t]);
+    XNN_UNROLL for (int i = 0; i < rows; i++) {
+      const vi32 bytes = vbytes_load(tap + i * row_step);
+      vi32_add_byte_products(sums[i], false, bytes, low[t]);
+      vi32_add_byte_products(sums[i] + 2, true, bytes, high[t]);
+    }
+  }
+}
+
+#else
+
+XNN_INLINE void add_taps(const args* d, const struct strip* strip, const int rows, vi32 sums[][4], const char* input,
+                         size_t row_step, const size_t* offsets, const char* weights) {
+  XNN_UNROLL for (int i = 0; i < rows; i++) {
+    vi32 taps[VDOT_DEPTH], lanes[4];
+    XNN_UNROLL for (int t = 0; t < VDOT_DEPTH; t++) {
+      taps[t] = vbytes_load_n(input + i * row_step + offsets[t], VMASKED ? strip->bytes : VBYTES);
+    }
+    vdot_interleave(taps, lanes);
+    XNN_UNROLL for (int j = 0; j < 4; j++) sums[i][j] = vi32_dot(sums[i][j], lanes[j], block_vector(weights, j));
+    if (VDOT_DEPTH != 4 || XNN_LIKELY(strip->split == 0)) continue;
+    XNN_UNROLL for (int j = 0; j < 4; j++) {
+      sums[i][j] = vi32_dot(sums[i][j], lanes[j], block_vector(weights, 4 * d->groups + j));
+    }
+  }
+}
+
+#endif
+
 // `rows` output rows share each load of the weights.
 XNN_INLINE void any_rows(const args* d, struct strip strip, size_t row, const int rows) {
   const size_t row_step = d->stride * d->line_step;
@@ -16,18 +55,7 @@ XNN_INLINE void any_rows(const args* d, struct strip strip, size_t row, const in
   vi32 sums[4][4];
   XNN_UNROLL for (int i = 0; i < 4 * rows; i++) sums[i / 4][i % 4] = block_vector(strip.block, i % 4);
   for (size_t group = 0; group < d->groups; group++, offsets += VDOT_DEPTH, weights += 4 * VBYTES) {
-    XNN_UNROLL for (int i = 0; i < rows; i++) {
-      vi32 taps[VDOT_DEPTH], lanes[4];
-      XNN_UNROLL for (int t = 0; t < VDOT_DEPTH; t++) {
-        taps[t] = vbytes_load_n(input + i * row_step + offsets[t], VMASKED ? strip.bytes : VBYTES);
-      }
-      vdot_interleave(taps, lanes);
-      XNN_UNROLL for (int j = 0; j < 4; j++) sums[i][j] = vi32_dot(sums[i][j], lanes[j], block_vector(weights, j));
-      if (VDOT_DEPTH != 4 || XNN_LIKELY(strip.split == 0)) continue;
-      XNN_UNROLL for (int j = 0; j < 4; j++) {
-        sums[i][j] = vi32_dot(sums[i][j], lanes[j], block_vector(weights, 4 * d->groups + j));
-      }
-    }
+    add_taps(d, &strip, rows, sums, input, row_step, offsets, weights);
   }
   XNN_UNROLL for (int i = 0; i < rows; i++) {
     scale_vectors(d, strip.block, 0, 4, sums[i], false);
@@ -37,7 +65,7 @@ XNN_INLINE void any_rows(const args* d, struct strip strip, size_t row, const in
 
 XNN_INLINE size_t any_strip(const args* d, const struct strip* strip, size_t periods, int window, int stride) {
   (void)periods, (void)window, (void)stride;
-  const int together = VREGISTERS == 32 ? 3 : 1;
+  const int together = VREGISTERS != 32 ? 1 : VLANES == 4 && VDOT_DEPTH == 2 ? 4 : 3;
   size_t row = 0;
   for (; together > 1 && row + together <= d->rows; row += together) any_rows(d, *strip, row, together);
   for (; row < d->rows; row++) any_rows(d, *strip, row, 1);
@@ -53,6 +81,26 @@ XNN_INLINE void gather_small(const char* from, size_t step, const size_t size, s
   }
 }
 
+XNN_INLINE void flip_pair(const char* from, uint8_t flip, char* to) {
+  const vu8 first = (vu8)vbytes_load(from) ^ flip, second = (vu8)vbytes_load(from + VBYTES) ^ flip;
+  vbytes_store(to, (vi32)first);
+  vbytes_store(to + VBYTES, (vi32)second);
+}
+
+// Narrow vectors go two at a time. The last two of a pixel may overlap those before.
+XNN_INLINE void gather_pairs(const char* from, size_t step, size_t size, size_t count, uint8_t flip, char* to) {
+  const size_t last = size - 2 * VBYTES;
+  for (; count != 0; count--, from += step, to += size) {
+    char* next = to;
+    for (const char* pair = from; pair < from + last; pair += 2 * VBYTES, next += 2 * VBYTES) {
+      pair = opaque_pointer(pair);
+      next = opaque_pointer(next);
+      flip_pair(pair, flip, next);
+    }
+    flip_pair(opaque_pointer(from + last), flip, opaque_pointer(to + last));
+  }
+}
+
 static void gather(const void* from, size_t step, size_t size, size_t count, uint8_t flip, void* to) {
   if (step == size) {
     size *= count;
@@ -62,6 +110,10 @@ static void gather(const void* from, size_t step, size_t size, size_t count, uin
     gather_small(from, step, VBYTES / 4, count, flip, to);
   } else if (size == VBYTES / 2) {
     gather_small(from, step, VBYTES / 2, count, flip, to);
+  } else if (VLANES == 4 && flip == 0 && size >= 24 * VBYTES) {
+    for (size_t x = 0; x < count; x++) memcpy(xnn_at(to, x * size), xnn_at(from, x * step), size);
+  } else if (VLANES == 4 && size >= 2 * VBYTES) {
+    gather_pairs(from, step, size, count, flip, to);
   } else {
     const size_t whole = size / VBYTES * VBYTES;
     for (size_t x = 0; x < count; x++, from = xnn_at(from, step), to = xnn_at(to, size)) {

@@ -24,7 +24,17 @@ static void stage(const void* state, const void* from, void* to, size_t count) {
     return;
   }
   const size_t last = count - VECTOR_VALUES;
-  for (size_t i = 0; i < last; i += VECTOR_VALUES) {
+  size_t i = 0;
+#if VDOT_DEPTH == 2 && VLANES == 4
+  for (; i != count / VBYTES * VBYTES; i += VBYTES) {
+    const vi32 bytes = (vi32)((vu8)vbytes_load(xnn_at(from, i)) ^ flip);
+    XNN_UNROLL for (size_t half = 0; half < 2; half++) {
+      const vi16 values = (vi16)vblocks_zip(1, half, bytes, (vi32){0}) - zero_point;
+      vbytes_store(xnn_at(to, i * VALUE_SIZE + half * VBYTES), (vi32)values);
+    }
+  }
+#endif
+  for (; i < last; i += VECTOR_VALUES) {
     stage_vector(xnn_at(from, i), xnn_at(to, i * VALUE_SIZE), VECTOR_VALUES, flip, zero_point);
   }
   stage_vector(xnn_at(from, last), xnn_at(to, last * VALUE_SIZE), VECTOR_VALUES, flip, zero_point);

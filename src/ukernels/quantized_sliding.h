@@ -176,7 +176,7 @@ XNN_INLINE void slide_down(const struct pass p, const args* d, struct slider* s)
     finish_row(p, d, s);
     if (--left == 0) return;
     advance(p, d, s, last - 1);
-    if (p.window != 3 || p.stride != 1) continue;
+    if (p.window != 3 || (p.stride != 1 && VLANES > 4)) continue;
     // After a second row, the two ages of sums are back in their registers.
     finish_row(p, d, s);
     if (--left == 0) return;
@@ -212,7 +212,7 @@ XNN_INLINE size_t slide_strip(const args* d, const struct strip* strip, size_t p
                               const int stride) {
   const int edge = VMASKED ? any_edge : 0, join = VMASKED && stride == 2 ? any_join : 0;
   const bool joined = join != 0 && (strip->join < strip->bytes || strip->split != 0);
-  const bool is_usual = window == 3 && d->lifted && d->requantization.plain && d->flip == 0;
+  const bool is_usual = window == 3 && d->lifted && packs_plainly(&d->requantization) && d->flip == 0;
   const size_t end = strip->offset + d->tap_offsets[window - 1 + joined] + VBYTES;
   const bool inside =
       !VMASKED || ((ptrdiff_t)strip->offset >= 0 && (strip->bytes == VBYTES || d->dense) && end <= d->line_bytes);

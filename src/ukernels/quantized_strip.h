@@ -62,7 +62,7 @@ XNN_INLINE void scale_vectors(const args* d, const char* block, const int first,
 }
 
 XNN_INLINE void store_vector(const args* d, const vi32 scaled[4], size_t count, char* output, const bool plain) {
-  vi32 bytes = vbytes_pack(scaled, NULL);
+  vi32 bytes = pack_plainly(scaled, &d->requantization);
   if (!plain) pack_sums(1, scaled, &bytes, &d->requantization);
   if (!VMASKED && XNN_LIKELY(count == VBYTES)) {
     vbytes_store(output, bytes);

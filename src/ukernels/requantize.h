@@ -20,17 +20,24 @@ XNN_INLINE void scale_sums(const int count, const int vectors, vi32* sums, const
   XNN_UNROLL for (int i = 0; i < count; i++) sums[i] = vi32_nearest(scaled[i]);
 }
 
+// The shortest packing. It suits the usual output: signed on Arm, and elsewhere unsigned after a ReLU.
+#ifdef VPACKS_SIGNED
+XNN_INLINE bool packs_plainly(const struct xnn_requantization* q) { return q->flips_only; }
+XNN_INLINE vi32 pack_plainly(const vi32 sums[4], const struct xnn_requantization* q) {
+  return vbytes_pack_signed(sums, repeat_word(&q->signed_zero_point));
+}
+#else
+XNN_INLINE bool packs_plainly(const struct xnn_requantization* q) { return q->plain; }
+XNN_INLINE vi32 pack_plainly(const vi32 sums[4], const struct xnn_requantization* q) {
+  (void)q;
+  return vbytes_pack(sums, NULL);
+}
+#endif
+
 // Makes `count` vectors of bytes, in the order of vbytes_pack, from four times as many of scaled sums.
 XNN_INLINE void pack_sums(const int count, const vi32* sums, vi32* bytes, const struct xnn_requantization* q) {
-#ifdef VPACKS_SIGNED
-  if (XNN_LIKELY(q->flips_only)) {
-    const vi32 offset = repeat_word(&q->signed_zero_point);
-    XNN_UNROLL for (int i = 0; i < count; i++) bytes[i] = vbytes_pack_signed(sums + 4 * i, offset);
-    return;
-  }
-#endif
-  if (XNN_LIKELY(q->plain)) {
-    XNN_UNROLL for (int i = 0; i < count; i++) bytes[i] = vbytes_pack(sums + 4 * i, NULL);
+  if (XNN_LIKELY(packs_plainly(q))) {
+    XNN_UNROLL for (int i = 0; i < count; i++) bytes[i] = pack_plainly(sums + 4 * i, q);
     return;
   }
   const vi32 zero_point = repeat_word(&q->zero_point);

@@ -29,31 +29,40 @@ XNN_INLINE vf32 member_value(const float values[XNN_SPARSE_TEAM], const int memb
 #endif
 }
 
+#if VBY_LANE
+
+// Adds one input plane to the sums of `block` members from `first` on.
+XNN_INLINE void add_plane(const int first, const int block, const int vectors, vf32 sums[][MOST_VECTORS],
+                          const char* input, const float* weights) {
+  const vf32 team_weights = vf32_load(weights);
+  vf32 x[2];
+  XNN_UNROLL for (int v = 0; v < vectors; v++) {
+    if (v % 2 == 0 && v + 1 < vectors) vf32_load_two(input + (size_t)v * VBYTES, &x[0], &x[1]);
+    if (v % 2 == 0 && v + 1 == vectors) x[0] = vf32_load(input + (size_t)v * VBYTES);
+    XNN_UNROLL for (int m = first; m < first + block; m++) {
+      sums[m][v] = vf32_fma_lane(xnn_f32, team_weights, m, x[v % 2], sums[m][v]);
+    }
+  }
+}
+
+#else
+
+XNN_INLINE void add_plane(const int first, const int block, const int vectors, vf32 sums[][MOST_VECTORS],
+                          const char* input, const float* weights) {
+  XNN_UNROLL for (int m = first; m < first + block; m++) {
+    const vf32 weight = member_value(weights, m);
+    XNN_UNROLL for (int v = 0; v < vectors; v++) {
+      sums[m][v] = vf32_fma(vf32_load(input + (size_t)v * VBYTES), weight, sums[m][v]);
+    }
+  }
+}
+
+#endif
+
 XNN_INLINE void take_step(const int block, const int vectors, vf32 sums[][MOST_VECTORS],
                           const struct xnn_sparse_args* a, uint64_t inputs, const float* weights) {
-#if VBY_LANE
-  const vf32 team_weights = vf32_load(weights);
-#endif
   XNN_UNROLL for (int first = 0; first < XNN_SPARSE_TEAM; first += block) {
-    const char* input = plane_of(a->inputs, a->pitch, inputs, first / block);
-#if VBY_LANE
-    // Two vectors at a time, which one instruction loads.
-    XNN_UNROLL for (int v = 0; v < vectors; v += 2) {
-      const vf32 x[2] = {vf32_load(input + (size_t)v * VBYTES),
-                         vf32_load(input + (size_t)(v + (v + 1 < vectors)) * VBYTES)};
-      XNN_UNROLL for (int i = 0; i < 2 * block; i++) {
-        vf32* sum = &sums[first + i / 2][v + i % 2];
-        if (v + i % 2 < vectors) *sum = vf32_fma_lane(xnn_f32, team_weights, first + i / 2, x[i % 2], *sum);
-      }
-    }
-#else
-    XNN_UNROLL for (int m = first; m < first + block; m++) {
-      const vf32 weight = member_value(weights, m);
-      XNN_UNROLL for (int v = 0; v < vectors; v++) {
-        sums[m][v] = vf32_fma(vf32_load(input + (size_t)v * VBYTES), weight, sums[m][v]);
-      }
-    }
-#endif
+    add_plane(first, block, vectors, sums, plane_of(a->inputs, a->pitch, inputs, first / block), weights);
   }
 }
 

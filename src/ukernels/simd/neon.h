@@ -44,6 +44,28 @@ XNN_INLINE vf32 vf32_load_repeated(const void* p, const int count) {
   return count == 2 ? vcombine_f32(vld1_f32(p), vld1_f32(p)) : vld1q_f32(p);
 }
 
+// In one instruction. Left alone, compilers move each load down to its use.
+XNN_INLINE void vf32_load_two(const void* p, vf32* first, vf32* second) {
+  vf32 a = (vf32)vbytes_load(p), b = (vf32)vbytes_load(xnn_at(p, VBYTES));
+  __asm__("" : "+w"(a), "+w"(b));
+  *first = a;
+  *second = b;
+}
+
+// Of 8 pairs of 16-bit integers, the first ones and the second ones.
+XNN_INLINE void vi16_load_parted(const void* p, vi32 parted[2]) {
+  const int16x8x2_t both = vld2q_s16(p);
+  parted[0] = (vi32)both.val[0];
+  parted[1] = (vi32)both.val[1];
+}
+
+// Adds to 8 sums the products of the low or high half of some unsigned bytes, and of 16-bit weights.
+XNN_INLINE void vi32_add_byte_products(vi32 sums[2], const bool high, vi32 bytes, vi32 weights) {
+  const int16x8_t x = (int16x8_t)(high ? vmovl_high_u8((uint8x16_t)bytes) : vmovl_u8(vget_low_u8((uint8x16_t)bytes)));
+  sums[0] = vmlal_s16(sums[0], vget_low_s16(x), vget_low_s16((int16x8_t)weights));
+  sums[1] = vmlal_high_s16(sums[1], x, (int16x8_t)weights);
+}
+
 XNN_INLINE vf32 vf32_permute(vf32 v, vi32 index) {
   return (vf32)vqtbl1q_u8((uint8x16_t)v, (uint8x16_t)((vu32)index * 0x04040404 + 0x03020100));
 }

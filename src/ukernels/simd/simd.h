@@ -24,10 +24,12 @@ XNN_INLINE vf32 vf32_splat(float x) { return x - (vf32){0}; }  // Unlike a sum, 
 XNN_INLINE vi32 vi32_splat(int32_t x) { return x + (vi32){0}; }
 XNN_INLINE vi32 vi32_iota(void) { return (vi32){VLIST(VLANE_ITSELF)}; }
 
-// Makes clang compute a value here, by itself. Its moving and merging of such steps costs some x86 loops a fifth.
+// Makes clang compute a value here, by itself. Its moving and merging of such steps costs some loops a fifth.
 XNN_INLINE vf32 vf32_settled(vf32 v) {
 #if defined(__clang__) && defined(__AVX2__) && VLANES > 1
   __asm__ volatile("" : "+v"(v));
+#elif defined(__clang__) && defined(__aarch64__) && VLANES > 1
+  __asm__ volatile("" : "+w"(v));
 #endif
   return v;
 }
