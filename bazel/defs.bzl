@@ -18,6 +18,16 @@ def xnn_library(name, copts = [], **kwargs):
     """A C library. All of it is linked, since nothing inside a shared library refers to the API."""
     cc_library(name = name, copts = _C_COPTS + copts, alwayslink = True, linkstatic = True, **kwargs)
 
+def xnn_layer(name, users, srcs = [], **kwargs):
+    """All the C files of a folder in src/, for the packages `users` and for tests and benchmarks."""
+    xnn_library(
+        name = name,
+        srcs = srcs + native.glob(["**/*.c"]),
+        hdrs = native.glob(["**/*.h"]),
+        visibility = users + ["//bench:__subpackages__", "//test:__subpackages__"],
+        **kwargs
+    )
+
 def xnn_kernel_library(name, isa, srcs, copts = [], **kwargs):
     """Compiles `srcs` for the instruction set `isa`, a key of ISAS. The library is empty on another CPU."""
     cpu = ISAS[isa].cpu
