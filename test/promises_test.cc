@@ -1,7 +1,6 @@
-// The promises that are not about one operator: sizes, threads, and being a good guest in a process.
+// The promises about threads, and about being a good guest in a process.
 #include <malloc.h>
 #include <sched.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,7 +8,7 @@
 #include <cfloat>
 #include <thread>
 
-#include "test/support/array.h"
+#include "test/graph/model.h"
 #include "test/support/convolution.h"
 
 namespace xnn_test {
@@ -94,6 +93,23 @@ TEST(Guest, SeparateObjectsRunAtOnceOnOnePool) {
   for (std::thread& thread : threads) thread.join();
 }
 
+TEST(Guest, SeparateGraphsAreCompiledAndRunAtOnce) {
+  const Context context = MakeContext({.jit = xnn_jit_always});
+  Pool(2);
+  std::vector<std::thread> threads;
+  for (size_t t = 0; t < 4; t++) {
+    threads.emplace_back([&, pool_size = 1 + t % 2] {
+      Random random;
+      Model model(context.get(), random, 2);
+      const xnn_id x = model.Input({{1, 9, 8, 16}, {2, 5, 7, 16}});
+      model.Output(model.Binary(xnn_fn_add, x, model.Convolve(model.Convolve(x, 3, 0), 1, 16)));
+      for (size_t round = 0; round < 4; round++)
+        EXPECT_TRUE(model.Agrees(model.Compile(pool_size).get(), round % 2, pool_size));
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+}
+
 TEST(Guest, RunsInAForkedChild) {
   Square square(3);
   ASSERT_TRUE(square.Gives(9, Pool(2)));
@@ -116,82 +132,27 @@ TEST(GuestDeathTest, StartsSilentlyWithoutSysAndProc) {
 }
 
 TEST(Guest, MemoryStaysFlat) {
-  const auto rounds = [](size_t count) {
-    for (size_t i = 0; i < count; i++) ASSERT_TRUE(Square(2, 1 + i % 100).Gives(4, nullptr));
+  Random random;
+  Model model(nullptr, random, 2);
+  const xnn_id x = model.Input({{1, 2, 2, 2}, {2, 1, 3, 2}});
+  model.Output(model.Binary(xnn_fn_add, x, model.Convolve(x, 1, 2)));
+  const Graph lasting = model.Compile();
+  const auto rounds = [&](size_t count) {
+    for (size_t i = 0; i < count; i++) {
+      ASSERT_TRUE(Square(2, 1 + i % 100).Gives(4, nullptr));
+      ASSERT_OK(model.Reshape(model.Compile().get(), 1));
+      ASSERT_OK(model.Reshape(lasting.get(), i % 2));
+    }
   };
+  const auto held = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
   rounds(200);
-  const size_t before = mallinfo2().uordblks;
+  const size_t before = held();
   rounds(10000);
-  EXPECT_LE(mallinfo2().uordblks, before + (64 << 10));
+  EXPECT_LE(held(), before + (64 << 10));
+  EXPECT_TRUE(model.Agrees(lasting.get()));
 }
 
-// Rows far apart make a tensor that spans over 4 GiB and touches a few pages.
-TEST(Sizes, TensorsOver4GiBWork) {
-  constexpr size_t kRows = 20, kChannels = 32, kStride = (size_t{1} << 26) + 16,
-                   kBytes = kRows * kStride * sizeof(float);
-  void* memory = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  ASSERT_NE(memory, MAP_FAILED);
-  auto* values = static_cast<float*>(memory);
-  const xnn_tensor input = {values, 4, {1, 5, 4, kChannels}, kStride};
-  xnn_tensor output = input;
-  output.data = values + kChannels;
-  for (size_t row = 0; row < kRows; row++) std::fill_n(values + row * kStride, kChannels, static_cast<float>(row));
-  const auto last_is = [&](xnn_operator* op, float expected) {
-    ASSERT_OK(xnn_setup(op, &input, 1, &output));
-    ASSERT_OK(xnn_run(op, Pool(2)));
-    EXPECT_NEAR(values[(kRows - 1) * kStride + 2 * kChannels - 1], expected, 1e-4 * expected) << xnn_kernel_name(op);
-  };
-  const std::vector<float> ones(9 * kChannels * kChannels, 1);
-  xnn_convolution d = {.kernel = {1, 1},
-                       .padding = xnn_padding_same,
-                       .input_channels = kChannels,
-                       .output_channels = kChannels,
-                       .weights = ones.data()};
-  Operator op;
-  ASSERT_OK(xnn_create_convolution(&d, op.out()));
-  last_is(op, 19 * kChannels);
-  d.kernel[0] = d.kernel[1] = 3;
-  ASSERT_OK(xnn_create_convolution(&d, op.out()));
-  last_is(op, (14 + 15 + 18 + 19) * kChannels);
-  d.groups = kChannels;
-  ASSERT_OK(xnn_create_convolution(&d, op.out()));
-  last_is(op, 14 + 15 + 18 + 19);
-  const xnn_pooling pooling = {.function = xnn_pool_max, .kernel = {3, 3}, .padding = xnn_padding_same};
-  ASSERT_OK(xnn_create_pooling(&pooling, op.out()));
-  last_is(op, 19);
-  const xnn_unary unary = {.function = xnn_fn_square};
-  ASSERT_OK(xnn_create_unary(&unary, op.out()));
-  last_is(op, 19 * 19);
-  const xnn_softmax softmax = {};
-  ASSERT_OK(xnn_create_softmax(&softmax, op.out()));
-  last_is(op, 1.0F / kChannels);
-  munmap(memory, kBytes);
-}
-
-TEST(Sizes, ThatOverflowAreRefused) {
-  const xnn_unary d = {};
-  Operator op;
-  ASSERT_OK(xnn_create_unary(&d, op.out()));
-  float value = 0;
-  for (const xnn_tensor& tensor :
-       {xnn_tensor{&value, 2, {size_t{1} << 32, size_t{1} << 32}}, xnn_tensor{&value, 3, {0, SIZE_MAX, 2}},
-        xnn_tensor{&value, 2, {4, 1}, SIZE_MAX / 2}}) {
-    EXPECT_REFUSED(xnn_setup(op, &tensor, 1, &tensor), "2^46");
-  }
-}
-
-TEST(Descriptors, MayBeShorterOrLongerThanOurs) {
-  struct {
-    xnn_softmax known;
-    uint64_t newer;
-  } longer = {};
-  Operator op;
-  EXPECT_EQ(xnn_create_sized(xnn_kind_softmax, &longer, offsetof(xnn_softmax, beta), op.out()), xnn_ok);
-  EXPECT_EQ(xnn_create_sized(xnn_kind_softmax, &longer, sizeof longer, op.out()), xnn_ok);
-  longer.newer = 1;
-  EXPECT_REFUSED(xnn_create_sized(xnn_kind_softmax, &longer, sizeof longer, op.out()), "newer");
-  EXPECT_REFUSED(xnn_create_sized(xnn_kind_count, &longer, sizeof longer, op.out()), "kind");
-}
+TEST(Version, IsThatOfTheHeader) { EXPECT_STREQ(xnn_version(), XNN_VERSION); }
 
 TEST(InstructionSet, IsCappedByTheOptionAndByTheEnvironment) {
   xnn_context* context = nullptr;

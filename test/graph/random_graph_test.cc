@@ -9,7 +9,7 @@ constexpr size_t kGraphs = 30;
 class RandomGraph : public IsaTest {
  protected:
   void Check(xnn_type type, bool reorders, const std::vector<std::string>& expected_steps) {
-    for (size_t i = 0; i < GetParam(); i++) random.Size(0, 1);  // Each instruction set gets other graphs.
+    Diverge();
     std::string steps;
     for (size_t i = 0; i < kGraphs; i++) {
       Trial trial(random, kernels->isa, type, reorders);

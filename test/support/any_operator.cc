@@ -1,17 +1,31 @@
 #include "test/support/any_operator.h"
 
+#include <sys/mman.h>
+
 #include <cmath>
 
 namespace xnn_test {
 namespace {
 
-// Enough weights for any descriptor below: the bytes are small and finite in every type.
-const std::vector<uint8_t> kWeights = [] {
-  std::vector<uint8_t> bytes(1 << 21);
-  for (size_t i = 0; i < bytes.size(); i++) bytes[i] = static_cast<uint8_t>(i % 2 == 1 ? 0x38 + i % 7 : i * i % 251);
-  return bytes;
-}();
-const std::vector<float> kScales(1 << 12, 0.02F);
+// Enough for any descriptor below. Sizes that are powers of two fill whole pages.
+const Buffer<uint8_t>& AnyWeights() {
+  static const Buffer<uint8_t> weights = [] {
+    Buffer<uint8_t> bytes(1 << 21);  // Small and finite in every type.
+    for (size_t i = 0; i < bytes.size(); i++) bytes[i] = static_cast<uint8_t>(i % 2 == 1 ? 0x38 + i % 7 : i * i % 251);
+    return bytes;
+  }();
+  return weights;
+}
+
+const Buffer<float>& AnyScales() {
+  static const Buffer<float> scales(std::vector<float>(1 << 14, 0.02F));
+  return scales;
+}
+
+void ProtectConstants(int protection) {
+  mprotect(AnyWeights().data(), AnyWeights().size(), protection);
+  mprotect(AnyScales().data(), AnyScales().size() * sizeof(float), protection);
+}
 
 class Maker {
  public:
@@ -92,7 +106,7 @@ class Maker {
   xnn_weight_format Weights(xnn_format in) {
     const xnn_type type = in.scale != 0 || Rarely() ? Pick({xnn_i8, xnn_u8, xnn_i4}) : Pick({xnn_f32, xnn_f16, xnn_i8});
     return {type,           Enum(xnn_weights_output_last),
-            0.01F,          Coin() ? kScales.data() : nullptr,
+            0.01F,          Coin() ? AnyScales().data() : nullptr,
             Coin() ? 0 : 3, Rarely() ? 32U : 0};
   }
 
@@ -108,10 +122,10 @@ class Maker {
   void MakeProduct(xnn_format in, xnn_format out) {
     r_.output = out;
     const size_t k = Channels(), n = Channels(), rank = 1 + choose_(3);
-    const void* bias = Coin() ? kWeights.data() : nullptr;
+    const void* bias = Coin() ? AnyWeights().data() : nullptr;
     if (r_.kind == xnn_kind_fully_connected) {
-      return Set(xnn_fully_connected{{}, in, out, k, n, kWeights.data(), bias, Weights(in), Activation(), Step()}, {in},
-                 {Image(rank, k)});
+      return Set(xnn_fully_connected{{}, in, out, k, n, AnyWeights().data(), bias, Weights(in), Activation(), Step()},
+                 {in}, {Image(rank, k)});
     }
     if (r_.kind == xnn_kind_batch_matmul) {
       const xnn_batch_matmul d = {{}, in, in, out, Coin(), Coin()};
@@ -125,7 +139,7 @@ class Maker {
                          .output = out,
                          .input_channels = k,
                          .output_channels = n,
-                         .weights = kWeights.data(),
+                         .weights = AnyWeights().data(),
                          .bias = bias};
     if (Coin()) d.groups = k, d.output_channels = k * Pick({1, 1, 2});
     d.weight_format = Weights(in);
@@ -179,8 +193,8 @@ class Maker {
                                      Enum(xnn_norm_l2),
                                      Real(),
                                      shape_.empty() ? 1 : shape_.back(),
-                                     Coin() ? kScales.data() : nullptr,
-                                     Coin() ? kScales.data() : nullptr},
+                                     Coin() ? AnyScales().data() : nullptr,
+                                     Coin() ? AnyScales().data() : nullptr},
                    {in}, {shape_});
       default:
         return Set(xnn_resize{{}, in, {3 * Step(), 5 * Small()}, Coin(), Coin(), Coin()}, {in}, {Image(2, Channels())});
@@ -267,7 +281,7 @@ class Maker {
     }
     xnn_lstm d = {{}, in, in, in.scale != 0 ? xnn_format{xnn_i16, 1.0F / 2048} : in, channels, Channels()};
     for (size_t gate = 0; gate < 4; gate++) {
-      d.input_weights[gate] = d.recurrent_weights[gate] = kWeights.data();
+      d.input_weights[gate] = d.recurrent_weights[gate] = AnyWeights().data();
       d.input_weight_scales[gate] = d.recurrent_weight_scales[gate] = Rarely() ? Real() : 0.01F;
     }
     d.cell_clip = Real();
@@ -282,6 +296,9 @@ class Maker {
 
 }  // namespace
 
+HiddenConstants::HiddenConstants() { ProtectConstants(PROT_NONE); }
+HiddenConstants::~HiddenConstants() { ProtectConstants(PROT_READ); }
+
 AnyOperator::AnyOperator(const Chooser& choose, std::optional<xnn_kind> kind, std::optional<xnn_type> type,
                          const std::optional<Shape>& shape)
     : kind(kind ? *kind : static_cast<xnn_kind>(choose(xnn_kind_count))) {
@@ -292,6 +309,23 @@ xnn_result AnyOperator::Create(const xnn_context* context, xnn_operator** op) co
   std::vector<uint64_t> own = descriptor;
   own[0] = reinterpret_cast<uintptr_t>(context);
   return xnn_create_sized(kind, own.data(), descriptor_size, op);
+}
+
+// Integers start at 0 and rise slowly, so that many are valid indices.
+std::vector<Array> AnyOperator::Inputs(size_t gap) const {
+  std::vector<Array> arrays;
+  for (size_t i = 0; i < shapes.size(); i++) {
+    const xnn_format format = formats[i];
+    Array& array = arrays.emplace_back(format.type, shapes[i], gap);
+    for (size_t at = 0; at < array.size(); at++) {
+      const size_t mixed = (at + i) * 37 % 101;
+      const bool is_index = format.type == xnn_bool || format.type == xnn_i32 || format.type == xnn_i64;
+      array.Set(at, is_index            ? static_cast<double>(mixed / 70)
+                    : format.scale != 0 ? static_cast<double>(mixed)
+                                        : static_cast<double>(mixed) / 16 - 2);
+    }
+  }
+  return arrays;
 }
 
 }  // namespace xnn_test

@@ -27,6 +27,7 @@ struct AnyOperator {
   explicit AnyOperator(const Chooser& choose, std::optional<xnn_kind> kind = {}, std::optional<xnn_type> type = {},
                        const std::optional<Shape>& shape = {});
   xnn_result Create(const xnn_context* context, xnn_operator** op) const;
+  std::vector<Array> Inputs(size_t gap) const;  // The same values on every call.
 
   xnn_kind kind;
   std::vector<uint64_t> descriptor;  // Its weights are in memory that lasts.
@@ -36,8 +37,14 @@ struct AnyOperator {
   xnn_format output = {};
 };
 
-// Calls an operator out of order and in order, with and without strides and threads, and in a graph and its bands.
-// Returns what was wrong, if anything. `ran` says whether the operator and its shapes were accepted.
+// While it lives, to read what any descriptor points to is a fault.
+struct HiddenConstants {
+  HiddenConstants();
+  ~HiddenConstants();
+};
+
+// Calls an operator out of order and in order, with and without strides, threads and a batch, and in a graph and its
+// bands. Returns what was wrong, if anything. `ran` says whether the operator and its shapes were accepted.
 std::string Exercise(const Chooser& choose, bool* ran);
 
 }  // namespace xnn_test

@@ -111,6 +111,13 @@ std::vector<uint8_t> Array::Bytes() const {
   return bytes;
 }
 
+std::vector<xnn_tensor> Tensors(const std::vector<Array>& arrays) {
+  std::vector<xnn_tensor> tensors;
+  tensors.reserve(arrays.size());
+  for (const Array& array : arrays) tensors.push_back(array.tensor());
+  return tensors;
+}
+
 double Rounded(xnn_type type, double value) {
   union {
     int64_t wide;

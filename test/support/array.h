@@ -43,6 +43,8 @@ class Array {
   GuardedBytes bytes_;
 };
 
+std::vector<xnn_tensor> Tensors(const std::vector<Array>& arrays);
+
 // `value` as the type would store it.
 double Rounded(xnn_type type, double value);
 

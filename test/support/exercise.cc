@@ -13,40 +13,29 @@ constexpr size_t kMostElements = 1 << 17;
 
 using Bytes = std::vector<uint8_t>;
 
-// The same values on every call. Integers start at 0 and rise slowly, so that many are valid indices.
-std::vector<Array> Inputs(const AnyOperator& any, size_t gap) {
-  std::vector<Array> arrays;
-  for (size_t i = 0; i < any.shapes.size(); i++) {
-    const xnn_format format = any.formats[i];
-    Array& array = arrays.emplace_back(format.type, any.shapes[i], gap);
-    for (size_t at = 0; at < array.size(); at++) {
-      const size_t mixed = (at + i) * 37 % 101;
-      const bool is_index = format.type == xnn_bool || format.type == xnn_i32 || format.type == xnn_i64;
-      array.Set(at, is_index            ? static_cast<double>(mixed / 70)
-                    : format.scale != 0 ? static_cast<double>(mixed)
-                                        : static_cast<double>(mixed) / 16 - 2);
-    }
-  }
-  return arrays;
-}
-
-std::vector<xnn_tensor> Tensors(const std::vector<Array>& arrays) {
-  std::vector<xnn_tensor> tensors;
-  tensors.reserve(arrays.size());
-  for (const Array& array : arrays) tensors.push_back(array.tensor());
-  return tensors;
-}
-
 // Nothing, if setup or run refuses.
 std::optional<Bytes> Run(xnn_operator* op, const AnyOperator& any, const Shape& shape, size_t gap, size_t threads,
                          std::string* fault) {
-  const std::vector<Array> inputs = Inputs(any, gap);
+  const std::vector<Array> inputs = any.Inputs(gap);
   const Array output(any.output.type, shape, gap);
   const xnn_tensor tensor = output.tensor();
+  const HiddenConstants hidden;
   if (xnn_setup(op, Tensors(inputs).data(), inputs.size(), &tensor) != xnn_ok) return std::nullopt;
   if (xnn_run(op, Pool(threads)) != xnn_ok) return std::nullopt;
   if (!output.GapsAreUntouched()) *fault = "a gap was written";
   return output.Bytes();
+}
+
+// Whether a batch of one gives the beginning of `whole`.
+bool FirstAloneAgrees(xnn_operator* op, AnyOperator any, Shape shape, const Bytes& whole, std::string* fault) {
+  const bool has_batch = any.kind <= xnn_kind_fully_connected || any.kind == xnn_kind_pooling ||
+                         (any.kind >= xnn_kind_softmax && any.kind <= xnn_kind_resize) ||
+                         any.kind == xnn_kind_real_fft || any.kind == xnn_kind_lstm;
+  if (!has_batch || shape.size() < 2 || shape[0] < 2) return true;
+  shape[0] = 1;
+  for (Shape& input : any.shapes) input[0] = 1;
+  const std::optional<Bytes> first = Run(op, any, shape, 0, 1, fault);
+  return first && std::equal(first->begin(), first->end(), whole.begin());
 }
 
 // A failure shows when the graph is compiled.
@@ -71,7 +60,7 @@ std::optional<Bytes> RunAsGraph(const xnn_context* context, const AnyOperator& a
   if (xnn_create_graph(context, &graph) != xnn_ok) return std::nullopt;
   const std::unique_ptr<xnn_graph, void (*)(xnn_graph*)> owner(graph, xnn_destroy_graph);
   const ForcedBands forced(bands);
-  const std::vector<Array> inputs = Inputs(any, 0);
+  const std::vector<Array> inputs = any.Inputs(0);
   const Array output(any.output.type, shape);
   std::vector<xnn_id> ids;
   for (size_t i = 0; i < inputs.size(); i++) {
@@ -99,7 +88,7 @@ std::string Exercise(const Chooser& choose, bool* ran) {
   if (any.Create(context.get(), op.out()) != xnn_ok) return op == nullptr ? "" : "a failed create gave an operator";
   if (xnn_run(op, nullptr) != xnn_invalid_state) return "it ran before a setup";
   xnn_tensor inferred = {};
-  if (xnn_output_shape(op, Tensors(Inputs(any, 0)).data(), any.shapes.size(), &inferred) != xnn_ok) return "";
+  if (xnn_output_shape(op, Tensors(any.Inputs(0)).data(), any.shapes.size(), &inferred) != xnn_ok) return "";
   const Shape shape = ShapeOf(inferred);
   if (Span(shape) > kMostElements) return "";
 
@@ -113,6 +102,7 @@ std::string Exercise(const Chooser& choose, bool* ran) {
   if (Run(op, any, shape, 0, 2 + choose(2), &fault) != dense) fault = "threads changed the result";
   const std::optional<Bytes> strided = Run(op, any, shape, 1 + choose(3), 1, &fault);
   if (!strided || (!is_float && strided != dense)) fault = "strides changed the result";
+  if (!FirstAloneAgrees(op, any, shape, *dense, &fault)) fault = "the batch changed the result";
   const std::optional<Bytes> in_graph = RunAsGraph(context.get(), any, shape, 0);
   // A graph fills in the expected size, which may choose another float algorithm.
   const bool may_differ = is_float && any.kind <= xnn_kind_fully_connected;

@@ -62,6 +62,11 @@ class IsaTest : public ::testing::TestWithParam<size_t> {
   void SetUp() override;
   void TearDown() override { xnn_destroy_context(context); }
 
+  // From here on, each instruction set gets other random numbers.
+  void Diverge() {
+    for (size_t i = 0; i < GetParam(); i++) random.Size(0, 1);
+  }
+
   const xnn_kernels* kernels = nullptr;
   xnn_context* context = nullptr;
   Random random;
