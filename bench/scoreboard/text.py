@@ -18,13 +18,11 @@ Call = Callable[[], object]
 ATTENTION_SHAPES = [(12, 1024, 1024, 64), (12, 1024, 1024, 32), (8, 1024, 1024, 128), (8, 1, 4096, 64)]
 
 
-def report(name: str, calls: Mapping[str, Call], arguments: argparse.Namespace, remark: str = "") -> float:
-    """Prints a line, and returns xnn's seconds."""
+def report(name: str, calls: Mapping[str, Call], arguments: argparse.Namespace, remark: str = "") -> None:
     rounds = timing.alternate(calls, arguments.seconds, arguments.threads)
     seconds = statistics.median(rounds["xnn"])
     ratios = "".join(f"  {timing.speedup(rounds, peer):.2f}x {peer}" for peer in calls if peer != "xnn")
     print(f"{name:48}{1e3 * seconds:8.2f} ms{ratios}  {remark}")
-    return seconds
 
 
 def open_both(model: engines.Model, threads: int) -> dict[str, Interpreter]:
@@ -100,6 +98,14 @@ class Decoder:
         return lambda: self.interpreter._interpreter.Invoke(self.runners[signature]._subgraph_index)
 
 
+def report_bandwidth(call: Call, size: int, arguments: argparse.Namespace) -> None:
+    """Times a call that moves `size` bytes beside one thread that only reads as many."""
+    memory = np.ones(size // 4, np.int32)
+    rounds = timing.alternate({"xnn": call, "read": memory.max}, arguments.seconds, arguments.threads)
+    ours, read = (size / statistics.median(seconds) / 1e9 for seconds in rounds.values())
+    print(f"    {ours:.1f} GB/s of weights and cache: {timing.speedup(rounds, 'read'):.0%} of a plain read, {read:.1f}")
+
+
 def measure_decoder(path: Path, arguments: argparse.Namespace) -> bool:
     known = np.load(path.with_name("smollm2.npz"))
     answer = known["answer"][: arguments.tokens]
@@ -108,11 +114,9 @@ def measure_decoder(path: Path, arguments: argparse.Namespace) -> bool:
     report(f"{path.stem}: prefill", {name: each.repeat("prefill") for name, each in decoders.items()}, arguments)
     remark = f"{same['xnn']} of {len(answer)} tokens as in PyTorch (XNNPACK: {same['XNNPACK']})"
     calls = {name: each.repeat("decode") for name, each in decoders.items()}
-    seconds = report(f"{path.stem}: decode", calls, arguments, remark)
-    weights, cache = path.stat().st_size, sum(array.nbytes for array in decoders["xnn"].cache.values())
-    print(
-        f"    {weights / seconds / 1e9:.1f} GB/s of weights, {(weights + 2 * cache) / seconds / 1e9:.1f} with the cache"
-    )
+    report(f"{path.stem}: decode", calls, arguments, remark)
+    cache = sum(array.nbytes for array in decoders["xnn"].cache.values())
+    report_bandwidth(calls["xnn"], path.stat().st_size + 2 * cache, arguments)
     return "f32" not in path.stem or same["xnn"] == len(answer)
 
 
