@@ -37,6 +37,7 @@ struct xnn_quantized_gemm_args {
   const void* weights;
   size_t panel_stride;  // In bytes.
   bool has_outliers;
+  bool has_f16_scales;       // Of blocks of 4-bit weights. Unlike f32 scales, they are not divided by 16.
   const int32_t* row_terms;  // Added to the sums of each row. May be NULL.
   struct xnn_requantization requantization;
   const float* row_scales;
@@ -90,6 +91,7 @@ struct xnn_quantized_gemm_kernels {
   // Writes the sum of each row times `factor`, in whole vectors.
   void (*sum_rows)(const struct xnn_rows* a, size_t runs, size_t run, int32_t factor, int32_t* sums);
   void (*quantize_rows)(const struct xnn_quantize_rows_args* args);
+  bool takes_f16_scales;
   bool mixes_steps;  // `pack` mixes each two steps of a run, so the tiles can neither part them nor join odd runs.
 };
 

@@ -79,5 +79,6 @@ TILES(DEFINE)
 #define ENTRY(name, kind, bits, mr, nv) {XNN_ISA_NAME " " #name, name, kind, bits, mr, (size_t)(nv) * VLANES},
 static const struct xnn_quantized_tile tiles[] = {TILES(ENTRY)};
 
-XNN_KERNELS(quantized_gemm) = {VLANES,   VDOT_DEPTH, VDOT_TYPE, tiles,         XNN_COUNT(tiles),
-                               pack_run, stage,      sum_rows,  quantize_rows, VDOT_SQUARES};
+XNN_KERNELS(quantized_gemm) = {VLANES,           VDOT_DEPTH,       VDOT_TYPE,   tiles,
+                               XNN_COUNT(tiles), pack_run,         stage,       sum_rows,
+                               quantize_rows,    TAKES_F16_SCALES, VDOT_SQUARES};

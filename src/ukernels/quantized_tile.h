@@ -9,9 +9,10 @@
 #include "src/ukernels/simd/by_lane.h"
 
 #define MAX_TILE_ROWS 8
-#define MAX_TILE_VECTORS 4   // That one vector of bytes holds. Only Arm has a wider tile.
-#define LONG_ROW_BYTES 1536  // Its matrix is seldom in L2, where prefetching would only cost time.
-#define PREFETCH_BYTES 2048
+#define MAX_TILE_VECTORS 4  // That one vector of bytes holds. Only Arm has a wider tile.
+#define STREAMED_BYTES 131072
+#define PREFETCH_BYTES 8192
+#define TAKES_F16_SCALES (VLANES >= 8 || VBY_LANE)  // An instruction widens them.
 
 // Always constant. A tile is mr rows of nv vectors.
 struct shape {
@@ -27,6 +28,15 @@ XNN_INLINE vi32 load_weights(const int bits, const void* p, const int half) {
   if (bits == 4 && VBY_LANE) v = (vi32)(half == 0 ? (vu8)v << 4 : (vu8)v & 0xF0);  // x86 has no shift of bytes.
   if (bits == 4 && !VBY_LANE) v = (vi32)((half == 0 ? (vu32)v << 4 : (vu32)v) & 0xF0F0F0F0);
   return VDOT_DEPTH == 2 && bits != 16 ? vi16_widen(xnn_i8, v) : v;
+}
+
+// Whether the weights are so many that they are seldom in L2, where prefetching would only cost time.
+XNN_INLINE bool streams(const struct shape s, const struct xnn_quantized_gemm_args* g) {
+  return g->n * g->panel_stride >= (size_t)STREAMED_BYTES * s.nv * VLANES;
+}
+
+XNN_INLINE void prefetch_weights(const char* weights, const size_t bytes) {
+  XNN_UNROLL for (size_t i = 0; i < bytes; i += XNN_CACHE_LINE) __builtin_prefetch(xnn_at(weights, PREFETCH_BYTES + i));
 }
 
 XNN_INLINE void find_rows(const struct shape s, const struct xnn_rows* rows, size_t row, const char** a) {
@@ -156,7 +166,8 @@ XNN_INLINE void add_outliers(const struct shape s, vi32* sums, const char* const
 
 // Returns the weights that follow. Arm cores forward a sum to the next dot product at once, so one row needs no care.
 XNN_INLINE const char* multiply_run(const struct shape s, vi32* sums, const char* const* a, size_t offset, size_t steps,
-                                    const char* weights) {
+                                    const char* weights, bool prefetches) {
+  (void)prefetches;
   const int halves = s.bits == 4 ? 2 : 1;
   const size_t stored = s.nv * stored_bytes(s.bits);
   for (const size_t end = offset + steps / JOINT_STEPS * JOINT_STEPS * 4; offset != end; offset += JOINT_STEPS * 4) {
@@ -177,16 +188,12 @@ XNN_INLINE const char* multiply_run(const struct shape s, vi32* sums, const char
 
 // One row has too few sums to hide the latency of a dot product, so its steps take turns on several sets of them.
 XNN_INLINE const char* multiply_one_row(const struct shape s, vi32* sums, const char* const* a, size_t* offset,
-                                        size_t end, const char* weights) {
+                                        size_t end, const char* weights, bool prefetches) {
   const int sets = s.nv >= 3 ? 2 : 4, halves = s.bits == 4 ? 2 : 1;
   const size_t bytes = sets / halves * s.nv * stored_bytes(s.bits);
-  const bool streams = end - *offset >= LONG_ROW_BYTES;
   vi32 partial[2 * MAX_TILE_VECTORS] = {0};
   for (; end - *offset >= (size_t)sets * 4; weights += bytes) {
-    if (streams) {
-      XNN_UNROLL for (size_t i = 0; i < bytes; i += XNN_CACHE_LINE)
-          __builtin_prefetch(xnn_at(weights, PREFETCH_BYTES + i));
-    }
+    if (prefetches) prefetch_weights(weights, bytes);
     XNN_UNROLL for (int i = 0; i < sets; i++, *offset += 4) {
       multiply_step(s, partial + i * s.nv, a, *offset, weights + i / halves * s.nv * stored_bytes(s.bits), i % halves);
     }
@@ -197,11 +204,11 @@ XNN_INLINE const char* multiply_one_row(const struct shape s, vi32* sums, const 
 
 // Takes at least one step, and returns the weights that follow.
 XNN_INLINE const char* multiply_run(const struct shape s, vi32* sums, const char* const* a, size_t offset, size_t steps,
-                                    const char* weights) {
+                                    const char* weights, bool prefetches) {
   const int halves = s.bits == 4 ? 2 : 1;
   const size_t end = offset + steps * 4;
-  if (s.mr == 1 && s.kind != xnn_sums_in_blocks) {
-    weights = multiply_one_row(s, sums, a, &offset, end, weights);
+  if (s.mr == 1) {
+    weights = multiply_one_row(s, sums, a, &offset, end, weights, prefetches);
     if (offset == end) return weights;
   }
   do {
@@ -282,6 +289,11 @@ XNN_INLINE void store_bytes(const struct shape s, const vi32* bytes, const struc
     return;
   }
 #if VMASKED
+  // The next operator reads one row at once, and a masked store is not forwarded.
+  if (s.mr == 1 && s.nv == 4 && layout->columns == VBYTES) {
+    vbytes_store(output, bytes[0]);
+    return;
+  }
   XNN_UNROLL for (int i = 0; i < s.mr; i++, output += stride) {
     const size_t skipped = i % share * pitch;
     vbytes_store_masked(xnn_at(output, -skipped), vbyte_mask_of(0, layout->columns) << skipped, bytes[i / share]);
@@ -336,6 +348,14 @@ XNN_INLINE void scale_rows(const struct shape s, vf32* tile, const float* scales
   }
 }
 
+// Vector j of the scales of a block. A branch would make gcc spill the sums, so both types are loaded, within bounds.
+XNN_INLINE vf32 load_scales(const struct shape s, const char* scales, size_t vector_bytes, const int j) {
+  if (!TAKES_F16_SCALES || s.bits != 4) return vf32_load(scales + j * VBYTES);
+  const char* vector = scales + j * vector_bytes;
+  return vf32_select(vi32_equal(vi32_splat((int32_t)vector_bytes), vi32_splat(VBYTES)),
+                     vf32_load(vector + vector_bytes - VBYTES), vf32_load_as(xnn_f16, vector, VLANES) / 16);
+}
+
 XNN_INLINE void multiply_blocks(const struct shape s, vf32* tile, const char* const* a,
                                 const struct xnn_quantized_gemm_args* g, size_t row, const char* panel) {
   const char* weights = panel + xnn_header_fields(s.kind) * s.nv * VBYTES;
@@ -343,14 +363,16 @@ XNN_INLINE void multiply_blocks(const struct shape s, vf32* tile, const char* co
     const int32_t zero_point = g->row_zero_points[row + i / s.nv];
     tile[i] = (vf32)header_field(s, panel, 0, i % s.nv) * (float)zero_point;
   }
-  for (size_t step = 0; step < g->steps; step += g->block_steps, weights += (size_t)s.nv * VBYTES) {
+  const size_t scale_bytes = s.bits == 4 && g->has_f16_scales ? VBYTES / 2 : VBYTES;
+  for (size_t step = 0; step < g->steps; step += g->block_steps, weights += s.nv * scale_bytes) {
     vi32 sums[VREGISTERS];
     XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] = (vi32){0};
     regroup_sums(s, sums, true);
-    weights = multiply_run(s, sums, a, step * 4, xnn_min(g->block_steps, g->steps - step), weights);
+    weights = multiply_run(s, sums, a, step * 4, xnn_min(g->block_steps, g->steps - step), weights, streams(s, g));
+    if (s.mr == 1 && streams(s, g)) prefetch_weights(weights, s.nv * VBYTES);
     regroup_sums(s, sums, false);
     XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) {
-      tile[i] = vf32_fma(vf32_from_i32(sums[i]), (vf32)header_field(s, weights, 0, i % s.nv), tile[i]);
+      tile[i] = vf32_fma(vf32_from_i32(sums[i]), load_scales(s, weights, scale_bytes, i % s.nv), tile[i]);
     }
   }
 }
@@ -367,7 +389,8 @@ XNN_INLINE void multiply_tile(const struct shape s, const struct xnn_quantized_g
   } else if (s.bits == 4) {
     XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] = (vi32){0};
     regroup_sums(s, sums, true);
-    multiply_run(s, sums, a, g->a.run_offsets[0], g->steps, panel + xnn_header_fields(s.kind) * s.nv * VBYTES);
+    multiply_run(s, sums, a, g->a.run_offsets[0], g->steps, panel + xnn_header_fields(s.kind) * s.nv * VBYTES,
+                 streams(s, g));
     regroup_sums(s, sums, false);
     XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] =
         vi32_add(sums[i] >> 4, header_field(s, panel, 0, i % s.nv));
@@ -376,7 +399,7 @@ XNN_INLINE void multiply_tile(const struct shape s, const struct xnn_quantized_g
     regroup_sums(s, sums, true);
     const char* weights = panel + xnn_header_fields(s.kind) * s.nv * VBYTES;
     size_t r = 0;
-    do weights = multiply_run(s, sums, a, g->a.run_offsets[r], g->steps, weights);
+    do weights = multiply_run(s, sums, a, g->a.run_offsets[r], g->steps, weights, streams(s, g));
     while (++r < g->runs);
     if (s.kind == xnn_sums_to_bytes) add_outliers(s, sums, a, g, outliers_at(g, weights));
     regroup_sums(s, sums, false);

@@ -52,6 +52,9 @@ void QuantizedTester::DrawWeights(Random& random) {
                  : random.OneIn(3)      ? 1
                                         : d_.output_channels);
   for (float& scale : scales_) scale = random.Real(0.5F, 1) / (format.type == xnn_i4 ? 8 : 128);
+  if (format.block_size != 0 && random.OneIn(2)) {
+    for (float& scale : scales_) scale = std::round(scale * 4096) / 4096;  // Exact in f16.
+  }
 }
 
 size_t QuantizedTester::ChannelOf(size_t weight) const {

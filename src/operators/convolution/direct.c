@@ -44,7 +44,7 @@ void xnn_compute_direct(const struct xnn_conv* conv, const struct xnn_direct* se
                         struct xnn_range pixels, struct xnn_range columns) {
   const struct xnn_product* product = &self->product;
   const struct xnn_patch* patch = &self->patch;
-  struct xnn_product_block block = block_of(conv, self);
+  struct xnn_product_block block = self->block;
   block.packed = conv->transient ? call->workspace : product->packed;
   block.call = call;
   block.scratch = xnn_at(call->scratch, patch->size);
@@ -84,7 +84,7 @@ static void compute_row(const xnn_operator* op, const struct xnn_call* call, str
   const struct xnn_direct* self = conv->state;
   const char* packed = self->product.packed;
   XNN_UNROLL for (size_t i = 0; i < PREFETCHED_LINES; i++) __builtin_prefetch(xnn_at(packed, i * XNN_CACHE_LINE));
-  struct xnn_product_block block = block_of(conv, self);
+  struct xnn_product_block block = self->block;
   block.rows.count = 1;
   block.rows.data = call->inputs[0];
   block.packed = packed;
@@ -165,6 +165,7 @@ xnn_result xnn_plan_direct(struct xnn_conv* conv, struct xnn_direct* self, size_
   choose_block(conv, self);
   xnn_plan_patch(patch);
   XNN_TRY(plan_offsets(conv, self));
+  self->block = block_of(conv, self);
 
   struct xnn_plan* plan = &conv->op.plan;
   struct xnn_phase* phase = plan->phases;
@@ -189,9 +190,8 @@ static xnn_result create(struct xnn_conv* conv) { return xnn_create_direct(conv,
 static xnn_result plan(struct xnn_conv* conv) {
   struct xnn_direct* self = conv->state;
   XNN_TRY(xnn_plan_direct(conv, self, conv->input_stride));
-  const struct xnn_product_block sample = block_of(conv, self);
   const size_t line = self->row_offsets != NULL ? self->patch.block[xnn_width] : 0;
-  XNN_TRY(xnn_specialize_product(&conv->op, &self->product, &sample, line, xnn_conv_pixels(conv)));
+  XNN_TRY(xnn_specialize_product(&conv->op, &self->product, &self->block, line, xnn_conv_pixels(conv)));
   conv->op.plan.kernel = self->product.kernel;
   return xnn_ok;
 }

@@ -11,6 +11,7 @@ struct xnn_direct {
   size_t image_bytes;
   bool pointwise;  // The pixels of all images are one line.
   const size_t *row_offsets, *run_offsets;
+  struct xnn_product_block block;  // What every block has in common.
 };
 
 // The steps of xnn_direct_algorithm, for an algorithm that falls back on it.

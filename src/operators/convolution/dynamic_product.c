@@ -1,6 +1,8 @@
 // The dynamic arithmetic: float rows, each quantised by its own range as it is read, times integer weights.
 //
 // A row of a convolution is one window, so an output depends on its own inputs alone.
+#include <fp16.h>
+
 #include "src/operators/convolution/quantized_panels.h"
 #include "src/operators/convolution/weights.h"
 
@@ -25,6 +27,16 @@ static xnn_result keep_scales(struct dynamic* self, const struct xnn_product* pr
   return xnn_ok;
 }
 
+// Converters store the scales of blocks as f16. Packed like that, they save a tenth of the bytes.
+static bool has_f16_scales(const struct xnn_product* product, size_t blocks) {
+  const struct xnn_weight_format* format = &product->weight_format;
+  if (format->block_size == 0 || format->scales == NULL) return false;
+  for (size_t i = 0; i < product->groups * product->n * blocks; i++) {
+    if (fp16_ieee_to_fp32_value(fp16_ieee_from_fp32_value(format->scales[i])) != format->scales[i]) return false;
+  }
+  return true;
+}
+
 static xnn_result lay_out(struct xnn_product* product, struct xnn_heap* heap) {
   const struct xnn_quantized_gemm_kernels* kernels = product->context->kernels->quantized_gemm;
   const struct xnn_weight_format* format = &product->weight_format;
@@ -43,6 +55,7 @@ static xnn_result lay_out(struct xnn_product* product, struct xnn_heap* heap) {
   if (nibbles) self->layout.bits = 4;
   self->layout.steps = self->length / kernels->depth;
   self->layout.blocks = blocked ? xnn_ceil_div(self->length, self->block) : 0;
+  self->layout.has_f16_scales = nibbles && kernels->takes_f16_scales && has_f16_scales(product, self->layout.blocks);
   XNN_TRY(xnn_lay_out_quantized(&self->layout, product, heap));
   XNN_SUPPORT(self->block <= XNN_MAX_EXACT_TERMS, "weight_format.block_size is %zu; the limit is 65536", self->block);
   XNN_SUPPORT(!blocked || (self->layout.row_factor == 0 && !scattered),
@@ -91,14 +104,18 @@ static void pack_blocks(const struct xnn_product* product, struct xnn_panel_pack
   for (size_t block = 0, start = 0; start < self->length; block++, start += self->block) {
     xnn_append_run(&self->layout, packer, start, xnn_min(terms - start, self->block),
                    xnn_min(self->length - start, self->block) / self->layout.kernels->depth);
-    float* scales = packer->args.to;
+    void* scales = packer->args.to;
     for (size_t j = 0; j < nr; j++) {
       const float scale = j < packer->args.n ? scale_of(self, packer->column + j, block) : 0;
-      scales[j] = self->layout.bits == 4 ? scale / 16 : scale;
+      if (self->layout.has_f16_scales) {
+        ((uint16_t*)scales)[j] = fp16_ieee_from_fp32_value(scale);
+      } else {
+        ((float*)scales)[j] = self->layout.bits == 4 ? scale / 16 : scale;
+      }
       gains[j] -= (double)scale * packer->sums[j];
       packer->sums[j] = 0;
     }
-    packer->args.to = scales + nr;
+    packer->args.to = xnn_at(scales, nr * (self->layout.has_f16_scales ? 2 : 4));
   }
   for (size_t j = 0; j < nr; j++) ((float*)packer->header)[j] = (float)gains[j];
 }
@@ -144,6 +161,7 @@ static void multiply(const struct xnn_product* product, const struct xnn_product
       .runs = 1,
       .steps = layout->steps,
       .block_steps = self->block / layout->kernels->depth,
+      .has_f16_scales = layout->has_f16_scales,
       .row_terms = layout->row_factor != 0 ? row_terms : NULL,
       .row_scales = scales,
       .row_zero_points = zero_points,

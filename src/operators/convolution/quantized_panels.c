@@ -34,7 +34,7 @@ static size_t weight_bytes(const struct xnn_quantized_panels* layout, size_t nr,
 }
 
 static size_t panel_bytes(const struct xnn_quantized_panels* layout, size_t nr) {
-  const size_t tables = (xnn_header_fields(layout->kind) + layout->blocks) * nr * 4 +
+  const size_t tables = (xnn_header_fields(layout->kind) * 4 + layout->blocks * (layout->has_f16_scales ? 2 : 4)) * nr +
                         (layout->outliers != 0 ? sizeof(struct xnn_outliers) : 0);
   return xnn_plus(tables, weight_bytes(layout, nr, layout->steps + layout->outliers));
 }

@@ -19,6 +19,7 @@ struct xnn_quantized_panels {
   enum xnn_sums_kind kind;
   size_t bits;
   size_t steps, blocks;  // Of a whole row.
+  bool has_f16_scales;
   // The weights' zero point is offset - row_factor. Packing takes off the first part, and the sums of rows the second.
   int32_t offset, row_factor;
   size_t outliers;  // The steps for them that each panel has room for.

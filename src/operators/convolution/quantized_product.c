@@ -96,8 +96,12 @@ static void multiply(const struct xnn_product* product, const struct xnn_product
   const struct xnn_post* post = block->post;
   const size_t size = layout->kind == xnn_sums_to_bytes ? 1 : sizeof(int32_t), column = group * product->n;
   struct xnn_quantized_gemm_args args;
-  args.a = block->rows;
-  args.a.data = xnn_at(args.a.data, group * block->group_stride);
+  // The caller has only just stored these two, and a wider load would have to wait for them.
+  args.a.count = block->rows.count;
+  args.a.data = xnn_at(block->rows.data, group * block->group_stride);
+  args.a.stride = block->rows.stride;
+  args.a.row_offsets = block->rows.row_offsets;
+  args.a.run_offsets = block->rows.run_offsets;
   // With no runs, the tiles still take their one step, of zeros.
   if (product->runs == 0) args.a = (struct xnn_rows){.count = args.a.count, .data = zeros, .run_offsets = zeros};
   args.runs = product->runs;
