@@ -18,7 +18,7 @@
 struct xnn_emitter {
   size_t size;
   bool failed;        // The code, or a displacement, is too large.
-  uint32_t masks[8];  // What the mask registers hold, where there are any.
+  uint64_t masks[8];  // What the mask registers hold, where there are any.
   uint8_t* code;      // Of XNN_MAX_CODE_SIZE bytes.
 };
 
@@ -58,7 +58,10 @@ enum xnn_vector_op {
   xnn_op_max_bytes,  // Unsigned.
   xnn_op_min_bytes,
   xnn_op_permute,  // The lanes of y, in the order that xnn_emit_order has put in x.
-  xnn_op_halves,   // The low half of x and the high half of y. Only with XNN_MAX_LANES.
+  // These need XNN_MAX_LANES.
+  xnn_op_halves,  // The low half of x and the high half of y.
+  xnn_op_byte_1,  // x, with that byte of each lane from y.
+  xnn_op_byte_2,
 };
 
 static inline void xnn_emit_bytes(struct xnn_emitter* e, uint64_t value, size_t bytes) {

@@ -35,6 +35,8 @@ static const struct opcode vector_ops[] = {
     [xnn_op_min_bytes] = {map_0f, prefix_66, 0, 0xDA},          // vpminub
     [xnn_op_permute] = {map_0f38, prefix_66, 0, 0x36},          // vpermd
     [xnn_op_halves] = {map_0f38, prefix_66, 0, 0x65},           // vblendmps
+    [xnn_op_byte_1] = {map_0f38, prefix_66, 0, 0x66},           // vpblendmb
+    [xnn_op_byte_2] = {map_0f38, prefix_66, 0, 0x66},
 };
 static const struct opcode vpackssdw = {map_0f, prefix_66, 0, 0x6B}, vpackuswb = {map_0f, prefix_66, 0, 0x67};
 static const struct opcode vpaddsw = {map_0f, prefix_66, 0, 0xED};
@@ -104,7 +106,7 @@ static void evex_with_byte(struct xnn_emitter* e, struct opcode op, struct opera
 }
 
 // The mask register that holds these lanes. A second pass over the function sets them all where it begins.
-static int mask_of(struct xnn_emitter* e, uint32_t lanes) {
+static int mask_of(struct xnn_emitter* e, uint64_t lanes) {
   int mask = 1;
   while (mask < SPARE_MASK && e->masks[mask] != 0 && e->masks[mask] != lanes) mask++;
   e->failed |= mask == SPARE_MASK;
@@ -115,8 +117,9 @@ static int mask_of(struct xnn_emitter* e, uint32_t lanes) {
 void xnn_emit_begin(struct xnn_emitter* e) {
   put(e, 0xFA1E0FF3, 4);  // endbr64
   for (int mask = 1; mask < SPARE_MASK && e->masks[mask] != 0; mask++) {
-    put(e, 0xB8 | (uint64_t)e->masks[mask] << 8, 5);  // mov eax
-    put(e, 0xC092F8C5 | (uint32_t)mask << 27, 4);     // kmovw
+    put(e, 0xB848, 2);  // movabs rax
+    put(e, e->masks[mask], 8);
+    put(e, 0xC092FBE1C4 | (uint64_t)mask << 35, 5);  // kmovq
   }
 }
 
@@ -166,7 +169,8 @@ void xnn_emit_end_loop(struct xnn_emitter* e, enum xnn_register counter, size_t 
 }
 
 void xnn_emit_vector(struct xnn_emitter* e, enum xnn_vector_op op, int to, int x, int y) {
-  const int mask = op == xnn_op_halves ? mask_of(e, ALL_LANES & ALL_LANES << LANES / 2) : 0;
+  static const uint64_t taken_from_y[] = {0xFF00, 0x2222222222222222, 0x4444444444444444};
+  const int mask = op >= xnn_op_halves ? mask_of(e, taken_from_y[op - xnn_op_halves]) : 0;
   evex(e, vector_ops[op],
        (struct operands){.reg = to, .second = op <= xnn_op_to_nearest ? 0 : x, .rm = y, .mask = mask});
 }

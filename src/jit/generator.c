@@ -24,18 +24,55 @@ static void finish_pieces(struct xnn_generator* gen, int end) {
   while (gen->pieces_done < end) gen->finish_piece(gen, gen->pieces_done++);
 }
 
+static void after_products(struct xnn_generator* gen) {
+  if (gen->slots_done < gen->slots) finish_pieces(gen, gen->count_pieces(gen) * ++gen->slots_done / gen->slots);
+}
+
+// The last vectors of an even row and the next are one, which is multiplied once both values are loaded.
+static bool shares_last(const struct xnn_generator* gen, int row) { return gen->halves && (row | 1) < gen->rows; }
+
+static void multiply_shared(struct xnn_generator* gen, int row, int weights) {
+  if (row % 2 == 0) return;
+  const int x = value_register(gen, row);
+  xnn_emit_vector(&gen->e, xnn_op_halves, x, value_register(gen, row - 1), x);
+  xnn_emit_vector(&gen->e, gen->multiply_add, row * gen->nv - 1, x, weights);
+}
+
 void xnn_multiply_values(struct xnn_generator* gen, size_t a_offset, size_t weight_offset, int first, int end) {
-  struct xnn_emitter* e = &gen->e;
   for (int j = first; j < end; j++) xnn_load_panel_vector(gen, xnn_first_spare + j, weight_offset, j);
   for (int i = 0; i < gen->rows; i++) {
-    const bool shares = gen->halves && end == gen->nv && (i | 1) < gen->rows;
+    const bool shares = end == gen->nv && shares_last(gen, i);
+    xnn_emit_times_value(&gen->e, gen->multiply_add, i * gen->nv + first, xnn_first_spare + first, end - first - shares,
+                         at(xnn_r_a, a_offset + (size_t)i * gen->a.stride), value_register(gen, i));
+    after_products(gen);
+    if (shares) multiply_shared(gen, i, xnn_first_spare + end - 1);
+  }
+}
+
+// Loading the end of run r from r bytes earlier puts it into byte r.
+static void join_weights(struct xnn_generator* gen) {
+  for (int j = 0; j < gen->nv; j++) {
+    for (size_t r = 0; r < gen->runs; r++) {
+      const size_t offset = gen->header_bytes + ((r + 1) * gen->run - 1) * (size_t)gen->nv * vector_bytes(gen) - r;
+      xnn_load_panel_vector(gen, r == 0 ? joined_weights(j) : xnn_first_spare, offset, j);
+      if (r != 0)
+        xnn_emit_vector(&gen->e, xnn_op_byte_1 + r - 1, joined_weights(j), joined_weights(j), xnn_first_spare);
+    }
+  }
+}
+
+static void multiply_ends(struct xnn_generator* gen) {
+  for (int i = 0; i < gen->rows; i++) {
     const int x = value_register(gen, i);
-    xnn_emit_times_value(e, gen->multiply_add, i * gen->nv + first, xnn_first_spare + first, end - first - shares,
-                         at(xnn_r_a, a_offset + (size_t)i * gen->a.stride), x);
-    if (gen->slots_done < gen->slots) finish_pieces(gen, gen->count_pieces(gen) * ++gen->slots_done / gen->slots);
-    if (!shares || i % 2 == 0) continue;
-    xnn_emit_vector(e, xnn_op_halves, x, value_register(gen, i - 1), x);
-    xnn_emit_vector(e, gen->multiply_add, i * gen->nv - 1, x, xnn_first_spare + end - 1);
+    for (size_t r = 0; r < gen->runs; r++) {
+      const size_t offset = gen->a.run_offsets[r] + (gen->run - 1) * sizeof(int32_t) - r;
+      xnn_emit_repeat(&gen->e, r == 0 ? x : xnn_first_spare, at(xnn_r_a, offset + (size_t)i * gen->a.stride), 1, 1);
+      if (r != 0) xnn_emit_vector(&gen->e, xnn_op_byte_1 + r - 1, x, x, xnn_first_spare);
+    }
+    for (int j = 0; j < gen->nv - shares_last(gen, i); j++) {
+      xnn_emit_vector(&gen->e, gen->multiply_add, i * gen->nv + j, x, joined_weights(j));
+    }
+    if (shares_last(gen, i)) multiply_shared(gen, i, joined_weights(gen->nv - 1));
   }
 }
 
@@ -68,15 +105,16 @@ static void multiply(struct xnn_generator* gen) {
   // The small tiles for the last rows stay small in code too.
   const bool is_main = sums >= 12;
   const size_t turn = is_main ? LOOP_SUMS / sums : 2;
-  const bool loops = !is_main || gen->runs * steps * sums > MAX_UNROLLED_SUMS;
-  const size_t overlapped = gen->overlaps ? xnn_min(gen->runs * steps, OVERLAPPED_STEPS) : 0;
+  const bool loops = !gen->joins_ends && (!is_main || gen->runs * steps * sums > MAX_UNROLLED_SUMS);
+  const size_t own_steps = steps - gen->joins_ends;
+  const size_t overlapped = gen->overlaps ? xnn_min(gen->runs * own_steps, OVERLAPPED_STEPS) : 0;
   gen->slots = (int)overlapped * gen->rows;
   gen->slots_done = gen->pieces_done = 0;
   size_t a_moved = 0, weights_moved = 0;
   for (size_t r = 0; r < gen->runs && !gen->e.failed; r++) {
     const size_t first_looped = xnn_minus_or_zero(overlapped, r * steps);
     const size_t turns = loops ? xnn_minus_or_zero(gen->run / gen->kr, first_looped) / turn : 0;
-    for (size_t s = 0; s < steps; s++) {
+    for (size_t s = 0; s < own_steps; s++) {
       const size_t a_offset = gen->a.run_offsets[r] + s * a_step - a_moved;
       const size_t weight_offset = gen->header_bytes + (r * steps + s) * weight_step - weights_moved;
       if (s != first_looped || turns < 2) {
@@ -96,6 +134,7 @@ static void multiply(struct xnn_generator* gen) {
       s += turns * turn - 1;
     }
   }
+  if (gen->joins_ends) multiply_ends(gen);
   xnn_emit_advance(&gen->e, xnn_r_a, (ptrdiff_t)((size_t)gen->rows * gen->a.stride - a_moved));
   xnn_emit_advance(&gen->e, xnn_r_weights, -(ptrdiff_t)weights_moved);
   advance_ahead(gen);
@@ -126,6 +165,7 @@ static void emit_kernel(struct xnn_generator* gen) {
   xnn_emit_load_register(e, xnn_r_rows, at(xnn_r_args, offsetof(struct xnn_rows, count)));
   xnn_emit_load_register(e, xnn_r_a, at(xnn_r_args, offsetof(struct xnn_rows, data)));
   gen->begin(gen);
+  if (gen->joins_ends) join_weights(gen);
   // With few steps the tile is small, so that the processor can overlap its epilogue with the next tile.
   const bool is_short = gen->runs * gen->run <= FEW_STEPS * gen->kr;
   const int sums = gen->finish_piece != NULL ? xnn_second_bank : gen->nv <= 2 ? 16 : is_short ? 12 : xnn_first_spare;

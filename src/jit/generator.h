@@ -18,8 +18,10 @@ struct xnn_generator {
   size_t lanes, kr;
   int nv;
   bool halves;  // The last vector is at most half full, so that of each even row holds the next row's sums too.
-  int kept;     // The last registers, which hold what `begin` puts there.
-  int rows;     // Of the tile being generated.
+  // The last value of each of three runs has one byte, as in a 3x3 window of three channels. One step takes all three.
+  bool joins_ends;
+  int kept;                                  // The last registers, which hold what `begin` puts there.
+  int rows;                                  // Of the tile being generated.
   void (*begin)(struct xnn_generator* gen);  // Loads every pointer but that to the rows.
   void (*start_tile)(struct xnn_generator* gen);
   void (*finish_tile)(struct xnn_generator* gen);  // Also advances the pointers that `begin` loaded.
@@ -43,6 +45,9 @@ static inline size_t vector_bytes(const struct xnn_generator* gen) { return gen-
 static inline bool is_folded(const struct xnn_generator* gen, int sum) {
   return gen->halves && sum % (2 * gen->nv) == 2 * gen->nv - 1;
 }
+
+// Where `joins_ends` keeps the weights of that step, for each of at most two vectors.
+static inline int joined_weights(int j) { return 28 + 2 * j; }
 
 // Loads vector j of those from `offset` on in the panel, for the sums of that vector.
 void xnn_load_panel_vector(struct xnn_generator* gen, int to, size_t offset, int j);

@@ -167,6 +167,10 @@ struct xnn_quantized_tile xnn_generate_quantized_gemm(const struct xnn_quantized
                                    .finish_tile = finish},
                           .g = sample,
                           .outliers = outliers};
+  // That takes the register of the zero point. With one vector, the loads would bind just the same.
+  gen.base.joins_ends = kernels->lanes == XNN_MAX_LANES && gen.base.nv == 2 && sample->runs == 3 && sample->run == 9 &&
+                        sample->requantization.plain;
+  gen.base.kept += gen.base.joins_ends;
   if (sample->runs * sample->steps <= OVERLAPPED_STEPS_A_VECTOR * (size_t)gen.base.nv) {
     gen.base.count_pieces = count_pieces;
     gen.base.finish_piece = finish_piece;

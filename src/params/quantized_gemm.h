@@ -32,6 +32,7 @@ struct xnn_outliers {
 struct xnn_quantized_gemm_args {
   struct xnn_rows a;
   size_t runs, steps;  // The steps of each run.
+  size_t run;          // Its values. Only a generator reads this.
   size_t block_steps;
   size_t n;  // Columns, over consecutive panels. Only the last panel may be partial.
   const void* weights;

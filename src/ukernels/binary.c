@@ -1,11 +1,12 @@
 // Functions of two elements, and selection.
 #define XNN_CALLS_PARTIAL_ACCESSES
 
+#include "src/params/byte_add.h"
 #include "src/ukernels/activations.h"
-#include "src/ukernels/byte_add.h"
 #include "src/ukernels/cursor.h"
 #include "src/ukernels/half.h"
 #include "src/ukernels/math.h"
+#include "src/ukernels/simd/bytes.h"
 
 // Lanes of any type travel as vf32.
 typedef vf32 function(vf32 a, vf32 b, const void* params);
@@ -222,11 +223,26 @@ XNN_INLINE void map_clamped_bytes(function* f, const bool compares, const struct
 KERNEL(byte_minimum, map_clamped_bytes, false, vf32, byte_extremes(false, a, b, p))
 KERNEL(byte_maximum, map_clamped_bytes, false, vf32, byte_extremes(true, a, b, p))
 
-XNN_INLINE vf32 byte_sums(vf32 a, vf32 b, const void* params) { return (vf32)vbytes_add((vi32)a, (vi32)b, params); }
+XNN_INLINE vf32 unsigned_sums(vf32 a, vf32 b, const void* params) {
+  const struct xnn_byte_add* add = params;
+  const vi32 weights = vi32_splat((int32_t)((uint16_t)add->weights[0] | (uint32_t)add->weights[1] << 16));
+  return (vf32)vbytes_mix((vi32)a, (vi32)b, weights, vi32_splat(add->bias), vi32_splat(add->shift));
+}
+
+XNN_INLINE vf32 byte_sums(vf32 a, vf32 b, const void* params) {
+  const struct xnn_byte_add* p = params;
+  const vi32 y = (vi32)unsigned_sums((vf32)((vi32)a ^ vbytes_repeat(&p->flips[0], 1)),
+                                     (vf32)((vi32)b ^ vbytes_repeat(&p->flips[1], 1)), p);
+  return (vf32)(vbytes_clamp(y, vbytes_repeat(&p->min, 1), vbytes_repeat(&p->max, 1)) ^ vbytes_repeat(&p->flips[2], 1));
+}
 
 static void byte_add(const struct xnn_map* map, const void* params) {
   const struct xnn_byte_add local = *(const struct xnn_byte_add*)params;
-  map_as(byte_sums, xnn_u8, false, map, &local);
+  if ((local.flips[0] | local.flips[1] | local.flips[2] | local.min) == 0 && local.max == UINT8_MAX) {
+    map_as(unsigned_sums, xnn_u8, false, map, &local);
+  } else {
+    map_as(byte_sums, xnn_u8, false, map, &local);
+  }
 }
 
 XNN_INLINE vf32 byte_products(vf32 a, vf32 b, const void* params) {

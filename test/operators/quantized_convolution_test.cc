@@ -61,6 +61,16 @@ TEST_P(QuantizedConvolution, GeneratedKernels) {
     generated += tester.kernel() == "jit qgemm";
   }
   EXPECT_GT(generated, 40U);
+  // Stems, whose three rows of nine bytes end in one step together.
+  for (size_t i = 0; i < 32; i++) {
+    const xnn_convolution d = {.context = context,
+                               .kernel = {3, 3},
+                               .stride = {1 + i / 16, 1 + i / 16},
+                               .padding = xnn_padding_same,
+                               .input_channels = 3,
+                               .output_channels = 20 + i % 4 * 4};
+    ASSERT_TRUE(QuantizedTester(d, {1, 3, random.Size(1, 40), 3}).after_relu(true).TestStatic(random));
+  }
 }
 
 TEST_P(QuantizedConvolution, Transposed) {

@@ -130,6 +130,7 @@ static xnn_result specialize(xnn_operator* op, struct xnn_product* product, cons
   struct xnn_quantized_gemm_args sample = {.a = block->rows,
                                            .runs = product->runs,
                                            .steps = self->steps,
+                                           .run = product->run,
                                            .row_terms = self->layout.row_factor != 0 ? &self->zero_point : NULL,
                                            .requantization = block->post->bytes.requantization,
                                            .epilogue = {.output_stride = block->row_step * block->post->output_stride}};
