@@ -146,6 +146,15 @@ TEST_P(Attention, TakesScoresFarFromZero) {
   }
 }
 
+TEST_P(Attention, NoticesOneOddEntryAmongEqualRowsOfAMask) {
+  for (const size_t odd : {0, 100, 101, 30 * 101 - 1, 30 * 101}) {
+    Problem p({context}, {1, 1, 1, 30, 101, 2}, random);
+    p.mask.emplace(xnn_f32, Shape{p.s.tokens, p.s.keys});
+    for (size_t i = 0; i < p.mask->size(); i++) p.mask->Set(i, i == odd ? 2 : i % p.s.keys < 90 ? 0 : -FLT_MAX);
+    ASSERT_TRUE(p.IsRight());
+  }
+}
+
 TEST_P(Attention, GivesTheSameBitsInAnyBatch) {
   for (const size_t tokens : {1, 19}) {
     Problem both({context}, {2, 1, 2, tokens, 100, 20}, random), first({context}, {1, 1, 2, tokens, 100, 20}, random);

@@ -52,11 +52,6 @@ static xnn_result check_mask(const struct xnn_tensor* mask, const struct xnn_ten
 static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
                         struct xnn_tensor* output) {
   const struct attention* self = (const struct attention*)op;
-  if (self->has_own_layout) {
-    const struct xnn_attention_layout* layout = &self->layout;
-    *output = (struct xnn_tensor){.rank = 1, .shape = {layout->heads * layout->tokens * layout->value_channels}};
-    return xnn_ok;
-  }
   static const char* const names[] = {"query", "key", "value"};
   for (size_t i = 0; i < XNN_COUNT(names); i++) {
     XNN_REQUIRE(inputs[i].rank == 4, "the rank of the %s is %zu, not 4", names[i], inputs[i].rank);

@@ -78,10 +78,13 @@ static void find_operands(struct block* b, const struct xnn_call* call, size_t h
   }
   if (!b->self->has_mask) return;
   find_rows(b, call->inputs[xnn_attention_mask], xnn_attention_mask, head, first_query, b->masks);
-  b->distinct_masks = 1;
-  for (size_t i = 1; i < b->count; i++) {
-    if (b->masks[i] != b->masks[0]) b->distinct_masks = b->count;
-  }
+  // Converters often write a padding mask out for every query.
+  const size_t bytes = (layout->operands[xnn_attention_mask].column_stride != 0 ? layout->keys : 1) * sizeof(float);
+  size_t same = 1;
+  while (same < b->count &&
+         (b->masks[same] == b->masks[0] || layout->keys == 0 || memcmp(b->masks[same], b->masks[0], bytes) == 0))
+    same++;
+  b->distinct_masks = same == b->count ? 1 : b->count;
 }
 
 // The distinct rows of the mask, for some keys. Rows that have one value for all keys are written out.

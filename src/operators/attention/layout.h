@@ -37,7 +37,8 @@ struct xnn_attention_layout {
   struct xnn_matrices operands[xnn_attention_output + 1];
 };
 
-// From now on the operator's inputs and output are dense vectors, and `layout` says what is where.
+// From now on the operator's inputs and output are dense vectors, and `layout` says what is where. Its
+// output can no longer be inferred.
 void xnn_set_attention_layout(xnn_operator* op, const struct xnn_attention_layout* layout);
 
 #endif  // XNN_OPERATORS_ATTENTION_LAYOUT_H_
