@@ -1,7 +1,7 @@
 #include "src/graph/walks.h"
 
 #include "src/graph/rewrite.h"
-#include "src/operators/copies.h"
+#include "src/operators/movement.h"
 
 static struct xnn_walk walk_of(const struct xnn_tensor* shape, const size_t* strides, size_t offset) {
   struct xnn_walk walk = {.offset = offset};

@@ -1,5 +1,5 @@
 // Tensors joined along an axis, or stacked along a new one.
-#include "src/operators/copies.h"
+#include "src/operators/movement.h"
 
 struct concatenate {
   struct xnn_mover mover;

@@ -1,5 +1,5 @@
 // Slices of a table, chosen by indices.
-#include "src/operators/copies.h"
+#include "src/operators/movement.h"
 
 #define OFFSETS_AT_ONCE 512
 #define PART_BYTES 65536  // A slice of one long run is shared out in parts of this size.

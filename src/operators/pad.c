@@ -1,37 +1,12 @@
 // A tensor with a constant or mirrored border.
-#include <fp16.h>
 #include <inttypes.h>
 
-#include "src/operators/copies.h"
+#include "src/operators/movement.h"
 
 struct pad {
   struct xnn_mover mover;
   struct xnn_pad descriptor;
 };
-
-static uint64_t integer_bits(struct xnn_format format, double value) {
-  const int bits = 8 * (int)xnn_type_size(format.type);
-  const double lowest = format.type == xnn_u8 ? 0 : -ldexp(1, bits - 1), limit = lowest + ldexp(1, bits);
-  const double stored = rint(format.scale != 0 ? value / format.scale : value) + format.zero_point;
-  return stored < limit ? (uint64_t)(int64_t)fmax(stored, lowest) : UINT64_MAX >> (64 - bits + (lowest < 0));
-}
-
-uint64_t xnn_element_bits(struct xnn_format format, double value) {
-  const uint32_t single = fp32_to_bits((float)value);
-  switch (format.type) {
-    case xnn_f32:
-    case xnn_c64:
-      return single;
-    case xnn_f16:
-      return fp16_ieee_from_fp32_value((float)value);
-    case xnn_bf16:
-      return isnan(value) ? 0x7FC0 : (single + 0x7FFF + (single >> 16 & 1)) >> 16;
-    case xnn_bool:
-      return value != 0;
-    default:
-      return integer_bits(format, value);
-  }
-}
 
 static xnn_result create(xnn_operator* op, const void* descriptor) {
   const struct xnn_pad* d = descriptor;

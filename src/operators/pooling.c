@@ -2,7 +2,7 @@
 #include "src/params/pooling.h"
 
 #include "src/operators/convolution/post.h"
-#include "src/operators/copies.h"
+#include "src/operators/movement.h"
 
 #define MAX_TAPS ((size_t)1 << 23)  // Their 8-bit sum fits 32 bits, and their positions an f32.
 #define CACHED_BYTES (32 << 20)

@@ -1,7 +1,7 @@
 // The same elements in another shape.
 #include <inttypes.h>
 
-#include "src/operators/copies.h"
+#include "src/operators/movement.h"
 
 struct reshape {
   struct xnn_mover mover;

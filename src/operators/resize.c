@@ -3,7 +3,7 @@
 #include "src/params/resize.h"
 
 #include "src/operators/convolution/post.h"
-#include "src/operators/copies.h"
+#include "src/operators/movement.h"
 
 #define LINE_BYTES 8192
 #define FIXED_POINT_ONE 1024

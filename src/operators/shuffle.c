@@ -1,5 +1,5 @@
 // Moves between the spatial axes of an image and its channels or its batch, and interleaves groups of channels.
-#include "src/operators/copies.h"
+#include "src/operators/movement.h"
 
 struct shuffle {
   struct xnn_mover mover;

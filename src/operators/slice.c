@@ -1,7 +1,7 @@
 // A strided part of a tensor.
 #include <inttypes.h>
 
-#include "src/operators/copies.h"
+#include "src/operators/movement.h"
 
 struct slice {
   struct xnn_mover mover;

@@ -1,7 +1,7 @@
 // A tensor repeated along its axes, or broadcast to a shape.
 #include <inttypes.h>
 
-#include "src/operators/copies.h"
+#include "src/operators/movement.h"
 
 struct tile {
   struct xnn_mover mover;

@@ -1,5 +1,5 @@
 // A permutation of the axes.
-#include "src/operators/copies.h"
+#include "src/operators/movement.h"
 
 struct transpose {
   struct xnn_mover mover;

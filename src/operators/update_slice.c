@@ -1,5 +1,5 @@
 // A tensor with a box replaced, at a position that is read at each run.
-#include "src/operators/copies.h"
+#include "src/operators/movement.h"
 
 struct update_slice {
   struct xnn_mover mover;  // Copies the tensor.
