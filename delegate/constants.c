@@ -105,7 +105,13 @@ double xnn_constant_number(struct builder* b, const struct tensor* tensor) {
                      "a parameter is not one constant number")) {
     return 0;
   }
-  if (is_index_type(constant)) return (double)integer_at(constant, 0);
+  if (is_index_type(constant)) {
+    // The largest i64 rounds up, and comes back by saturation.
+    const int64_t integer = integer_at(constant, 0);
+    xnn_accept_if(b, integer == INT64_MAX || (long double)(double)integer == (long double)integer,
+                  "an i64 parameter has more than 53 significant bits");
+    return (double)integer;
+  }
   const float* value = xnn_constant_floats(b, constant);
   return value ? *value : 0;
 }

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from checking import check
+from scoreboard import engines
 from scoreboard.layers import data, frozen, infer_shapes, single, weights
-from scoreboard.writer import Graph, Tensor, constant
+from scoreboard.writer import Graph, Tensor, constant, write
 
 parametrize = pytest.mark.parametrize
 INT32, INT64 = 2, 4  # In the schema.
@@ -60,6 +61,14 @@ def test_movement(kind, name, shape, parameters, options):
 @parametrize("kind", ["f32", "i8", "i32"])
 def test_pad_with_a_value(kind):
     check(single("PADV2", [data((1, 3, 4, 2), kind), [[0, 0], [1, 1], [2, 0], [0, 1]], frozen(data((1,), kind))]))
+
+
+@parametrize(("value", "left"), [(2**63 - 1, []), (-(2**63), []), (2**53, []), (2**53 + 1, ["PADV2"])])
+def test_pad_never_rounds_a_64_bit_value(value, left):
+    graph = single("PADV2", [Tensor([2], "int64"), [[1, 0]], constant(np.array([value], np.int64))])
+    interpreter, delegation = engines.open_counted(write(graph))
+    assert engines.run(interpreter, [np.array([3, 4], np.int64)])[0].tolist() == [value, 3, 4]
+    assert [name for name, _ in delegation.left] == left
 
 
 @parametrize("kind", ["f32", "u8", "i32"])
