@@ -1,5 +1,6 @@
 // The time to build and compile graphs of 1,000 and 10,000 nodes, which should be in proportion.
 #include <benchmark/benchmark.h>
+#include <malloc.h>
 
 #include <vector>
 
@@ -37,10 +38,21 @@ xnn_id AddBlock(xnn_graph* graph, xnn_id input) {
   return output;
 }
 
+// As before a program's first compile: no memory is mapped or cached. Otherwise only a small graph would find it so.
+void CoolMemory(benchmark::State& state) {
+  static std::vector<char> flood(64 << 20);
+  state.PauseTiming();
+  malloc_trim(0);
+  for (size_t i = 0; i < flood.size(); i += 64) flood[i]++;
+  benchmark::ClobberMemory();
+  state.ResumeTiming();
+}
+
 // Blocks in a row, or side by side with every result alive until one concatenation.
-void Compile(benchmark::State& state, bool wide) {
+void Compile(benchmark::State& state, bool wide, bool cold) {
   const size_t blocks = state.range(0) / 4;
   for (auto _ : state) {
+    if (cold) CoolMemory(state);
     xnn_graph* graph;
     xnn_create_graph(nullptr, &graph);
     const xnn_id input = Define(graph, {xnn_role_input, {}, {nullptr, 4, {1, 32, 32, kChannels}}});
@@ -56,8 +68,12 @@ void Compile(benchmark::State& state, bool wide) {
   }
 }
 
-BENCHMARK_CAPTURE(Compile, deep, false)->Arg(1000)->Arg(10000)->Unit(benchmark::kMillisecond);
-BENCHMARK_CAPTURE(Compile, wide, true)->Arg(1000)->Arg(10000)->Unit(benchmark::kMillisecond);
+void Sizes(benchmark::internal::Benchmark* cases) { cases->Arg(1000)->Arg(10000)->Unit(benchmark::kMillisecond); }
+
+BENCHMARK_CAPTURE(Compile, deep, false, false)->Apply(Sizes);
+BENCHMARK_CAPTURE(Compile, wide, true, false)->Apply(Sizes);
+BENCHMARK_CAPTURE(Compile, deep_cold, false, true)->Apply(Sizes);
+BENCHMARK_CAPTURE(Compile, wide_cold, true, true)->Apply(Sizes);
 
 }  // namespace
 
