@@ -113,6 +113,7 @@ TEST(Sizes, WideLayersTakeRowsThatSpanOver4GiB) {
     ASSERT_OK(xnn_setup(op, &input, 1, &output));
     ASSERT_OK(xnn_run(op, Pool(2)));
     EXPECT_NEAR(values[(kRows - 1) * kStride + 2 * kChannels - 1], expected, 1e-4 * expected) << xnn_kernel_name(op);
+    EXPECT_LT(xnn_bytes(op), size_t{1} << 24) << "the gaps cost memory in " << xnn_kernel_name(op);
   };
   const std::vector<float> ones(9 * kChannels * kChannels, 1);
   xnn_convolution d = {.kernel = {1, 1},

@@ -55,7 +55,7 @@ static xnn_result plan_tables(struct xnn_conv* conv, struct xnn_winograd* self) 
   self->row_offsets = evenly_spaced ? NULL : offsets;
   self->run_offsets = offsets + rows;
   const size_t line =
-      xnn_min(xnn_winograd_columns_read(conv, self->stretch), conv->axes[xnn_width].input) * conv->input_stride;
+      xnn_min(xnn_winograd_columns_read(conv, self->stretch), conv->axes[xnn_width].input) * conv->d.input_channels;
   XNN_ALLOCATED(self->zeros = xnn_heap_zeroed(&conv->op.plan_heap, xnn_max(line, xnn_bias_bytes(self->layout.n) / 4),
                                               sizeof(float)));
   return xnn_ok;

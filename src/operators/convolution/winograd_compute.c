@@ -26,15 +26,30 @@ static void transform_down(const struct xnn_conv* conv, const struct xnn_call* c
   const void* image = xnn_conv_image(conv, call, row / self->tile_rows);
   const size_t top = row % self->tile_rows * self->form.height.outputs;
   const size_t end = (xnn_min(top + self->form.height.outputs, height->output) - 1) * height->stride + height->kernel;
+  bool pads = false;
   for (size_t p = 0; p < args.points; p++, to += stride) {
     const size_t line = (top + p) * height->stride + phase, y = line - height->pad;
     args.from[p] =
         line < end && y < height->input ? xnn_at(image, (y * width->input + first) * input_pixel_bytes) : self->zeros;
+    pads |= args.from[p] == self->zeros;
     if (before != 0) memset(to, 0, before * pixel_bytes);
     if (before + inside != all) memset(to + (before + inside) * pixel_bytes, 0, (all - before - inside) * pixel_bytes);
   }
   const struct xnn_winograd_kernels* kernels = conv->op.kernels->winograd;
-  (conv->d.input.type == xnn_f16 ? kernels->input_f16 : kernels->input_f32)(&args);
+  void (*transform)(const struct xnn_winograd_args*) =
+      conv->d.input.type == xnn_f16 ? kernels->input_f16 : kernels->input_f32;
+  if (!pads) {
+    transform(&args);
+    return;
+  }
+  // The zeros have no gaps, however wide those of the input are.
+  size_t left = args.count;
+  for (args.count = 1; left != 0; left--, args.to = xnn_at(args.to, pixel_bytes)) {
+    transform(&args);
+    for (size_t p = 0; p < args.points; p++) {
+      if (args.from[p] != self->zeros) args.from[p] = xnn_at(args.from[p], input_pixel_bytes);
+    }
+  }
 }
 
 // Transforms the passing line of one vertical point across the image, into line `line` of the block.
