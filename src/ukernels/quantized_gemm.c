@@ -1,6 +1,6 @@
 // The integer GEMM tiles. A name gives what becomes of the sums, and the vectors in a row.
 #include "src/ukernels/quantized_rows.h"
-#include "src/ukernels/quantized_short.h"
+#include "src/ukernels/quantized_tile.h"
 
 XNN_INLINE void multiply(const struct shape s, const struct xnn_quantized_gemm_args* g) {
   const size_t nr = (size_t)s.nv * VLANES, m = g->a.count, n = g->n;
@@ -9,7 +9,7 @@ XNN_INLINE void multiply(const struct shape s, const struct xnn_quantized_gemm_a
   const char* panel = g->weights;
   for (size_t column = 0; column < n; column += nr, panel += g->panel_stride) {
     const struct byte_layout layout = byte_layout_of(s, g, column);
-    size_t row = try_short_rows(s, g, column, panel);
+    size_t row = 0;
     for (; row + s.mr <= m; row += s.mr) multiply_tile(s, g, row, column, panel, &layout);
     for (; s.kind == xnn_sums_to_bytes && row + few <= m; row += few) {
       multiply_tile((struct shape){s.kind, s.bits, few, s.nv}, g, row, column, panel, &layout);
