@@ -108,6 +108,12 @@ def rows():
     return data((7,), "i32", bounds=(0, 20))
 
 
+def test_gather_from_a_dequantized_constant():
+    graph, stored = Graph(), constant(np.arange(80, dtype=np.int8).reshape(20, 4), scale=0.5, zero_point=9)
+    graph.add("GATHER", [graph.add("DEQUANTIZE", [stored], Tensor(stored.shape)), rows()], Tensor((7, 4)))
+    check(graph)
+
+
 @parametrize("kind", ["f32", "f16w", "i8t", "dynamic", "dynamic4", "block4"])
 def test_embedding_lookup(kind):
     graph = Graph()

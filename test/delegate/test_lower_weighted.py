@@ -234,6 +234,15 @@ def test_sparse_fully_connected(block):
     check(graph, expect=lambda x: [x @ dense.T])
 
 
+@parametrize("dtype", ["float32", "int8"])
+def test_sparse_constant_that_is_no_weight(dtype):
+    dense = (mostly_zero((6, 16), "float32") * 100).astype(dtype)
+    graph = Graph()
+    parts = [Tensor((1, 16), dtype), graph.add("DENSIFY", [sparse(dense, 4)], Tensor(dense.shape, dtype))]
+    graph.add("CONCATENATION", parts, Tensor((7, 16), dtype), axis=0)
+    check(graph, expect=lambda x: [np.concatenate([x, dense])])
+
+
 def test_sparse_index_out_of_range_is_an_error():
     graph, stored = Graph(), sparse(mostly_zero((12, 16), "float32"), 1)
     stored.sparsity.dimMetadata[1].arrayIndices.values[-1] = 16

@@ -40,10 +40,6 @@ class Buffer {
   T& operator[](size_t i) const { return data()[i]; }
   T* begin() const { return data(); }
   T* end() const { return data() + size(); }
-  bool IsPoisoned(size_t i) const {
-    const uint8_t* element = bytes_.data() + i * sizeof(T);
-    return std::all_of(element, element + sizeof(T), [](uint8_t byte) { return byte == kPoison; });
-  }
 
  private:
   GuardedBytes bytes_;
