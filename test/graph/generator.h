@@ -26,7 +26,7 @@ class Generator {
       const size_t first_new = m_.size();
       const xnn_id added = Node(Recent());
       if (added == kRefused || added < first_new || (reorders_ && !IsSmall(added))) continue;
-      const bool goes_on = m_.format(added).type == type_ && !m_.shape(added).empty() && Elements(m_.shape(added)) != 0;
+      const bool goes_on = CanGoOn(added);
       if (goes_on) live_.push_back(added);
       if (!goes_on || random_.OneIn(10)) m_.Output(added);
     }
@@ -58,6 +58,12 @@ class Generator {
 
   xnn_id Operand(const std::vector<Shape>& shapes, xnn_format format) {
     return random_.OneIn(3) ? m_.Input(shapes, format) : m_.Constant(shapes[0], format);
+  }
+
+  // Weights grow with the square of the channels.
+  bool CanGoOn(xnn_id x) const {
+    const Shape& shape = m_.shape(x);
+    return m_.format(x).type == type_ && !shape.empty() && Elements(shape) != 0 && shape.back() <= 200;
   }
 
   bool IsSmall(xnn_id x) const {

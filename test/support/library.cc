@@ -61,6 +61,11 @@ size_t Random::Size(size_t min, size_t max) {
   return min + byte % (max - min + 1);
 }
 
+// Under clang, the standard library's distribution takes two logarithms for each number.
+float Random::Real(float min, float max) {
+  return std::min(static_cast<float>(engine_()) * 0x1p-32F, 1 - 0x1p-24F) * (max - min) + min;
+}
+
 void IsaTest::SetUp() {
   kernels = xnn_isa_kernels(GetParam());
   if (kernels == nullptr) GTEST_SKIP() << "this processor lacks " << xnn_isa_name(GetParam());

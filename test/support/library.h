@@ -42,7 +42,7 @@ class Random {
   explicit Random(std::string_view steering = {});
   size_t Size(size_t min, size_t max);
   int Int(int min, int max) { return static_cast<int>(min + Size(0, int64_t{max} - min)); }
-  float Real(float min, float max) { return std::uniform_real_distribution<float>(min, max)(engine_); }
+  float Real(float min, float max);
   bool OneIn(size_t n) { return Size(1, n) == 1; }
   template <typename T>
   T Pick(std::initializer_list<T> choices) {
