@@ -1,10 +1,10 @@
 // Copies and fills of runs of any length. A run that is no multiple of its piece ends with an overlapping piece.
 #include "src/params/copy.h"
 
-#include "src/ukernels/simd/simd.h"
+#include "src/ukernels/simd/long_copy.h"
 
 #define WIDEST (VBYTES > 16 ? VBYTES : 16)
-#define LIBRARY_BYTES 16384  // From here on the C library's methods for large blocks pay for the call.
+#define LIBRARY_BYTES 16384  // From here on the methods for large blocks pay for the call.
 
 typedef uint64_t widest __attribute__((vector_size(WIDEST)));
 
@@ -67,7 +67,7 @@ XNN_INLINE void put_runs(const enum job job, const size_t piece, const int piece
         put(job == job_fill, piece, pattern, source, target, 0);
         if (pieces == 2) put(job == job_fill, piece, pattern, source, target, r.bytes - piece);
       } else if (job != job_fill && r.bytes >= LIBRARY_BYTES) {
-        memcpy(target, source, r.bytes);
+        copy_long(target, source, r.bytes);
       } else {
         put_long(job == job_fill, r.word, pattern, source, target, r.bytes);
       }

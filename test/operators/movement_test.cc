@@ -257,6 +257,15 @@ TEST_P(MovementTest, SlicesBySizePartAndEllipsis) {
   Check({1, 3, 4, 2}, [](const Shape& at) { return Origin{0, {at[1], at[2], at[3] + 1}}; });
 }
 
+TEST_P(MovementTest, CopiesOneLongRun) {
+  Array from(xnn_f32, {40001}), to(xnn_f32, {40001});
+  for (size_t i = 0; i < from.size(); i++) from.Set(i, static_cast<double>(i));
+  const xnn_reshape d = {.context = context, .mode = xnn_reshape_expand};
+  ASSERT_OK(xnn_create_reshape(&d, op.out()));
+  ASSERT_TRUE(Runs(op, {&from}, to));
+  EXPECT_EQ(to.Bytes(), from.Bytes());
+}
+
 TEST_P(MovementTest, UpdateSlice) {
   FOR_EACH_TRIAL {
     const Shape shape = AnyShape(random.Size(0, 4));
