@@ -62,7 +62,7 @@ bool xnn_fuse_any_post(const xnn_operator* op, struct xnn_post* post, const stru
 void xnn_finish_bytes(const struct xnn_kernels* kernels, const struct xnn_post* post, const struct xnn_call* call,
                       size_t first_row, size_t row_step, size_t count, struct xnn_range columns) {
   const struct xnn_byte_post* bytes = &post->bytes;
-  if (!bytes->has_table[0] && post->addend_input == 0) return;
+  if (!xnn_has_byte_steps(post)) return;
   struct xnn_map map = {.rows = count,
                         .columns = xnn_length(columns),
                         .output = xnn_at(call->output, first_row * post->output_stride + columns.begin),

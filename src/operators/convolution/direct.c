@@ -1,6 +1,6 @@
 #include "src/operators/convolution/direct.h"
 
-#define PREFETCHED_LINES 24
+#define PREFETCHED_LINES 12
 #define MIN_STAGED_LINES 4  // Fewer would stage the lines that blocks share too often.
 
 static bool suits(const struct xnn_conv* conv) {

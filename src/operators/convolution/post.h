@@ -50,4 +50,9 @@ static inline struct xnn_epilogue xnn_bind_post(const struct xnn_post* post, con
 // For xnn_reads_fn: what output rows `rows` read of any input but the first.
 struct xnn_range xnn_post_reads(const struct xnn_post* post, size_t input, struct xnn_range rows);
 
+// Whether xnn_finish_bytes has anything to do.
+static inline bool xnn_has_byte_steps(const struct xnn_post* post) {
+  return post->bytes.has_table[0] || post->addend_input != 0;
+}
+
 #endif  // XNN_OPERATORS_CONVOLUTION_POST_H_

@@ -117,6 +117,7 @@ static void multiply(const struct xnn_product* product, const struct xnn_product
     layout->kernels->sum_rows(&args.a, product->runs, product->run, layout->row_factor, block->scratch);
   }
   xnn_multiply_quantized(layout, panels, xnn_packed_group(layout, product, block->packed, group), size, &args);
+  if (!xnn_has_byte_steps(post)) return;
   const struct xnn_range columns = {column + layout->panels[panels.begin].column,
                                     column + layout->panels[panels.end].column};
   xnn_finish_bytes(product->context->kernels, post, block->call, block->first_row, block->row_step, block->rows.count,
