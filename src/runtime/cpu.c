@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "src/runtime/error.h"
+#include "src/runtime/float_mode.h"
 
 struct isa {
   const struct xnn_kernels* own;
@@ -33,6 +34,7 @@ static void detect_features(bool has[isa_count]) {
   has[sse41] = __builtin_cpu_supports("sse4.1");
   has[avx2] = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2") &&
               __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+  if (has[avx2]) xnn_protect_f16_denormals();
   has[avxvnni] = __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && (eax & bit_AVXVNNI);
   has[avx512] = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                 __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");

@@ -173,7 +173,7 @@ static void work(struct team* team, size_t index) {
   const struct xnn_schedule* schedule = team->schedule;
   // The others take a while to wake, so the caller does not wait for them at first.
   struct worker self = {team, index, xnn_at(schedule->scratch, index * schedule->scratch_size), .stole = index == 0};
-  const uint64_t mode = xnn_swap_float_mode(xnn_float_flushing);
+  const uint64_t mode = xnn_swap_float_mode(xnn_running_float_mode);
   for (const struct xnn_job *job = schedule->jobs, *end = job + schedule->job_count; job != end;) {
     if (is_shared(job->phase)) {
       share_job(&self, job++);
@@ -213,7 +213,7 @@ xnn_result xnn_execute(const struct xnn_schedule* schedule, pthreadpool_t pool) 
   const char* fault = NULL;
   const size_t workers = pool != NULL ? useful_workers(schedule, pool) : 1;
   if (workers == 1) {
-    const uint64_t mode = xnn_swap_float_mode(xnn_float_flushing);
+    const uint64_t mode = xnn_swap_float_mode(xnn_running_float_mode);
     for (size_t j = 0; j < schedule->job_count; j++) compute_whole(&schedule->jobs[j], schedule->scratch, &fault);
     xnn_swap_float_mode(mode);
   } else {

@@ -1,5 +1,7 @@
 #include "src/runtime/float_mode.h"
 
+uint64_t xnn_running_float_mode = xnn_float_flushing;
+
 uint64_t xnn_swap_float_mode(uint64_t mode) {
   uint64_t previous = mode;
 #if defined(__x86_64__)
@@ -11,3 +13,14 @@ uint64_t xnn_swap_float_mode(uint64_t mode) {
 #endif
   return previous;
 }
+
+#if defined(__x86_64__)
+void xnn_protect_f16_denormals(void) {
+  typedef uint16_t halves __attribute__((vector_size(16)));
+  halves smallest = {1};
+  const uint64_t mode = xnn_swap_float_mode(xnn_float_flushing);
+  __asm__ volatile("vcvtph2ps %0, %0; vcvtps2ph $0, %0, %0" : "+x"(smallest));
+  xnn_swap_float_mode(mode);
+  if (smallest[0] != 1) xnn_running_float_mode = xnn_float_exact;
+}
+#endif
