@@ -68,18 +68,23 @@ XNN_INLINE vf32 load_input(const struct variant v, const struct tile* t, const v
 
 XNN_INLINE void add_product(vf32 x, vf32 weight, vf32* sum) { *sum = vf32_settled(vf32_fma(x, weight, *sum)); }
 
+// A copy of what the loop over rows needs, since clang would load each value again in every row.
+struct walk {
+  size_t step, block_step, before, after;
+};
+
 XNN_INLINE void slide_row(const struct variant v, const struct size s, vf32* sums, const struct tile* t,
-                          const char* input, size_t step, const char* weights, size_t block_step) {
+                          const char* input, const char* weights, const struct walk walk) {
   const int inputs = (s.width - 1) * v.stride + v.taps, half = v.taps / 2;
   vf32 w[TOGETHER][MAX_TAPS];
   XNN_UNROLL for (int k = 0; k < v.taps; k++) w[0][k] = vf32_load(weights + (size_t)k * VBYTES);
   if (s.vectors == 2) {
-    weights = next_row(weights, block_step);
+    weights = next_row(weights, walk.block_step);
     XNN_UNROLL for (int k = 0; k < v.taps; k++) w[TOGETHER - 1][k] = vf32_load(weights + (size_t)k * VBYTES);
   }
-  XNN_UNROLL for (int i = 0; i < inputs; i++, input = xnn_opaque(xnn_at(input, step))) {
-    if (i < half && (size_t)i < t->place->before) continue;
-    if (inputs - 1 - i < half && (size_t)(inputs - 1 - i) < t->place->after) continue;
+  XNN_UNROLL for (int i = 0; i < inputs; i++, input = xnn_opaque(xnn_at(input, walk.step))) {
+    if (i < half && (size_t)i < walk.before) continue;
+    if (inputs - 1 - i < half && (size_t)(inputs - 1 - i) < walk.after) continue;
     const vf32 x = load_input(v, t, input);
     const vf32 second_x = s.vectors == 2 ? vf32_load_as(v.type, input + VLANES * xnn_type_size(v.type), VLANES) : x;
     XNN_UNROLL for (int k = 0; k < v.taps; k++) {
@@ -96,9 +101,10 @@ XNN_INLINE void sum_sliding(const struct variant v, const struct size s, vf32* s
                             const struct tile* t) {
   const char* input = xnn_at(t->place->input, t->channel * xnn_type_size(v.type));
   const char* weights = xnn_at(a->weights, t->weight_offset);
-  for (size_t y = a->height.count; y != 0; y--) {
-    slide_row(v, s, sums, t, input, a->pixel_step, weights, a->block_step);
-    input = xnn_at(input, a->height.input_step);
+  const struct walk walk = {a->pixel_step, a->block_step, t->place->before, t->place->after};
+  for (size_t y = a->height.count, line_step = a->height.input_step; y != 0; y--) {
+    slide_row(v, s, sums, t, input, weights, walk);
+    input = xnn_at(input, line_step);
     weights += (size_t)v.taps * VBYTES;
   }
 }
