@@ -188,12 +188,13 @@ static bool has_dense_rows(const struct xnn_epilogue* e, size_t n) {
 
 #endif
 
-struct xnn_gemm_tile xnn_generate_gemm(const struct xnn_gemm_tile* tile, size_t lanes,
+struct xnn_gemm_tile xnn_generate_gemm(const struct xnn_gemm_tile* tile, const struct xnn_gemm_kernels* kernels,
                                        const struct xnn_gemm_args* sample, struct xnn_code_uses* uses,
                                        struct xnn_heap* heap) {
   struct xnn_gemm_tile generated = *tile;
 #if XNN_HAS_JIT
-  if (lanes != xnn_emitter_lanes() || tile->weight_type == xnn_f16) return generated;
+  const size_t lanes = kernels->lanes;
+  if (lanes != xnn_emitter_lanes() || tile->weight_type == xnn_f16 || kernels->row_type == xnn_f16) return generated;
   const bool paired = tile->weight_type == xnn_bf16;
   struct generator gen = {
       .base = {.a = sample->a,
@@ -210,7 +211,7 @@ struct xnn_gemm_tile xnn_generate_gemm(const struct xnn_gemm_tile* tile, size_t 
       .flat = tile->nr < lanes && sample->n == tile->nr && has_dense_rows(&sample->epilogue, sample->n)};
   if (xnn_generate(&gen.base, uses, heap, &generated.multiply)) generated.name = paired ? "jit gemm_bf16" : "jit gemm";
 #else
-  (void)lanes, (void)sample, (void)uses, (void)heap;
+  (void)kernels, (void)sample, (void)uses, (void)heap;
 #endif
   return generated;
 }

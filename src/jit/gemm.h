@@ -8,7 +8,7 @@
 // A tile with the packing and, bit for bit, the results of `tile`, for calls that differ from `sample` only in
 // a.count, the bounds and the data pointers. The sample is one panel, with a bias and no step; row offsets are not
 // read. If no kernel can be generated, this is `tile` itself.
-struct xnn_gemm_tile xnn_generate_gemm(const struct xnn_gemm_tile* tile, size_t lanes,
+struct xnn_gemm_tile xnn_generate_gemm(const struct xnn_gemm_tile* tile, const struct xnn_gemm_kernels* kernels,
                                        const struct xnn_gemm_args* sample, struct xnn_code_uses* uses,
                                        struct xnn_heap* heap);
 

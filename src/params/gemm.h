@@ -75,9 +75,10 @@ struct xnn_gemm_f16_kernels {
   struct xnn_gemm_kernels gemm;
 };
 
-// Rows and weights are f16, and the sums f32. It stages nothing.
+// Rows are f16, and the sums f32. It stages nothing.
 struct xnn_gemm_widening_kernels {
   struct xnn_gemm_kernels gemm;
+  struct xnn_range columns;  // The counts for which it beats staging the rows.
 };
 
 #endif  // XNN_PARAMS_GEMM_H_

@@ -69,3 +69,14 @@ static void stage(const void* type, const void* from, void* to, size_t count) {
 }
 
 XNN_KERNELS(gemm) = {VLANES, tiles, XNN_COUNT(tiles), pack_run, stage, xnn_f32};
+
+#if VLANES >= 16
+// With three products a value, widening it is free; staging is not, when it serves a single narrow panel.
+static void widening_3_by_2(const struct xnn_gemm_args* g) {
+  multiply_panels((struct shape){xnn_f32, 8, 3, 2, .row_type = xnn_f16}, g);
+}
+
+static const struct xnn_gemm_tile widening_tile = TILE(widening_3_by_2, xnn_f32, 8, 3, 2);
+
+XNN_KERNELS(gemm_widening) = {{VLANES, &widening_tile, 1, pack_run, NULL, xnn_f16}, {VLANES + 1, VLANES * 3 / 2 + 1}};
+#endif

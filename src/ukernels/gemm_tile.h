@@ -18,7 +18,8 @@ struct shape {
   enum xnn_type weight_type;
   int mr, nv, kr, panels;
   int full_mr;  // That of the tiles before it.
-  // Arm can take f16 rows with f16 weights. If the sums are f16 too, a register has two vectors' worth of them.
+  // Rows may be f16; on Arm the weights then are too. If the sums are f16 too, a register has two vectors' worth of
+  // them.
   enum xnn_type row_type, sum_type;
 };
 
@@ -106,6 +107,12 @@ XNN_INLINE void finish_narrow_sums(const struct shape s, const vf32* sums, const
 }
 #endif
 
+// The kr values of a row, or the `tail` that are left, across a vector.
+XNN_INLINE vf32 step_values(const struct shape s, const char* row, size_t tail) {
+  if (tail != 0) return vf32_permute(vf32_load_as(s.row_type, row, tail), vi32_iota() & (s.kr - 1));
+  return s.row_type == xnn_f16 ? vf32_widen_f16(vbytes_repeat(row, 2 * (size_t)s.kr)) : vf32_load_repeated(row, s.kr);
+}
+
 XNN_INLINE void multiply_step(const struct shape s, vf32* sums, const char* const* a, size_t offset,
                               const char* weights, size_t panel_stride, size_t tail) {
 #if VBY_LANE
@@ -121,8 +128,7 @@ XNN_INLINE void multiply_step(const struct shape s, vf32* sums, const char* cons
     XNN_UNROLL for (int j = 0; j < vectors; j++) b[j] = step_weights(s, weights, panel_stride, j);
   }
   XNN_UNROLL for (int i = 0; i < s.mr; i++) {
-    const vf32 x = tail == 0 ? vf32_load_repeated(a[i] + offset, s.kr)
-                             : vf32_permute(vf32_load_n(a[i] + offset, tail), vi32_iota() & (s.kr - 1));
+    const vf32 x = step_values(s, a[i] + offset, tail);
     XNN_UNROLL for (int j = 0; j < vectors; j++) {
       if (s.mr == 1) b[j] = step_weights(s, weights, panel_stride, j);
       vf32* sum = &sums[i * vectors + j];
@@ -197,7 +203,9 @@ XNN_INLINE void multiply_tile(const struct shape s, const struct xnn_gemm_args* 
 #endif
   }
 
-  const size_t step = s.row_type == xnn_f16 ? 2 : s.kr == 1 && g->a.step != 0 ? g->a.step : s.kr * sizeof(float);
+  const size_t step = s.row_type == xnn_f16         ? 2 * (size_t)s.kr
+                      : s.kr == 1 && g->a.step != 0 ? g->a.step
+                                                    : s.kr * sizeof(float);
   const size_t run_bytes = g->run / s.kr * step_bytes, tail = g->run % s.kr;
   // An Arm core multiplies slowly enough for its own prefetcher to keep up.
   const bool prefetches = !VBY_LANE && s.kr == 1 && s.panels == 1 && s.nv > 1 && s.mr > 1;

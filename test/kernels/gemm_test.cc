@@ -100,7 +100,7 @@ class GemmTester {
                                                    xnn_gemm_args args, const Array& compiled) const {
     xnn_heap heap = {generated_in_};
     xnn_code_uses uses = {};
-    const xnn_gemm_tile generated = xnn_generate_gemm(&tile, kernels.lanes, &args, &uses, &heap);
+    const xnn_gemm_tile generated = xnn_generate_gemm(&tile, &kernels, &args, &uses, &heap);
     const Array c(compiled.type(), compiled.shape(), gap_);
     args.epilogue.output = c.data();
     generated.multiply(&args);
@@ -209,7 +209,8 @@ TEST_P(Gemm, Epilogues) {
 TEST_P(Gemm, GeneratedKernelsEqualCompiledOnes) {
   if (kernels->gemm->lanes != xnn_emitter_lanes()) GTEST_SKIP() << "there is no generator for this instruction set";
   ForEachTile([&](const xnn_gemm_tile& tile, auto test) {
-    for (int i = 0; i < 60 && tile.weight_type != xnn_f16; i++) {
+    const bool reads_f16 = tile.weight_type == xnn_f16 || std::string(tile.name).find("widening") != std::string::npos;
+    for (int i = 0; i < 60 && !reads_f16; i++) {
       GemmTester tester =
           AnyShape(tile).m(random.Size(1, 40)).n(random.Pick({tile.nr, random.Size(whole_ + 1, tile.nr)}));
       tester.k(random.Size(1, random.Pick({9, 150}))).runs(random.Size(1, 3)).steps(random.Int(0, 255));

@@ -69,6 +69,21 @@ TEST_P(Convolution, F16WhenAskedFor) {
   for (int i = 0; i < 40; i++) ASSERT_TRUE(RandomTester(random.OneIn(4)).reals(false).Test(random));
 }
 
+// Some widths are multiplied as f16 where they lie, which no generated kernel does.
+TEST_P(Convolution, F16RowsOfEveryNarrowWidth) {
+  const Context generating = MakeContext({.max_isa = kernels->isa, .jit = xnn_jit_always});
+  for (size_t n = 15; n <= 26; n++) {
+    const size_t size = random.Pick({1, 3}), channels = random.Size(1, 9);
+    const xnn_convolution d = {.context = generating.get(),
+                               .input = {xnn_f16},
+                               .kernel = {size, size},
+                               .padding = xnn_padding_same,
+                               .input_channels = channels,
+                               .output_channels = n};
+    ASSERT_TRUE(ConvolutionTester(d, {1, 3, 11, channels}).gaps(random.Pick({0, 3}), 0).Test(random));
+  }
+}
+
 // Many rows take a long sum in passes, and one row takes it whole.
 TEST_P(Convolution, F16RowsGiveTheSameBitsInAnyBatch) {
   if (kernels->gemm_f16 == nullptr) GTEST_SKIP() << "no f16 arithmetic";

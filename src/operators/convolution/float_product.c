@@ -13,13 +13,15 @@ static bool suits(const struct xnn_product* product) {
 
 static const struct xnn_gemm_kernels* exact_kernels(const struct xnn_product* product) {
   const struct xnn_kernels* table = product->context->kernels;
-  const bool widens = table->gemm_widening != NULL && product->tiles == xnn_tiles_any &&
-                      product->input.type == xnn_f16 && product->weight_format.type == xnn_f16;
-  return widens ? &table->gemm_widening->gemm : table->gemm;
+  const struct xnn_gemm_widening_kernels* widening = table->gemm_widening;
+  if (widening == NULL || product->tiles != xnn_tiles_any || product->input.type != xnn_f16) return table->gemm;
+  const bool gains = product->n >= widening->columns.begin && product->n < widening->columns.end;
+  const bool fits = widening->gemm.tiles->weight_type == xnn_f32 || product->weight_format.type == xnn_f16;
+  return gains && fits ? &widening->gemm : table->gemm;
 }
 
 static enum xnn_type packed_type(const struct xnn_product* product, const struct xnn_gemm_kernels* kernels) {
-  if (product->tiles != xnn_tiles_any || kernels->row_type != xnn_f32) return kernels->row_type;
+  if (product->tiles != xnn_tiles_any || kernels->row_type != xnn_f32) return kernels->tiles->weight_type;
   const bool few_rows = product->runs == 1 && product->expected_rows <= FEW_ROWS && !product->transient;
   const bool has_tile = xnn_widest_tile(kernels, xnn_f16) != NULL;
   return product->weight_format.type == xnn_f16 && few_rows && has_tile ? xnn_f16 : xnn_f32;

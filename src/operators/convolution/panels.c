@@ -201,7 +201,7 @@ xnn_result xnn_specialize_panels(xnn_operator* op, struct xnn_panels* layout, co
     if (p != 0 && panel->tile == panel[-1].tile && g.n == panel->tile->nr && same_addend) {
       tiles[p] = tiles[p - 1];
     } else {
-      tiles[p] = xnn_generate_gemm(panel->tile, layout->kernels->lanes, &g, &op->code, &op->plan_heap);
+      tiles[p] = xnn_generate_gemm(panel->tile, layout->kernels, &g, &op->code, &op->plan_heap);
     }
     if (tiles[p].multiply != panel->tile->multiply) layout->generated = tiles;
   }
