@@ -166,8 +166,8 @@ XNN_INLINE void add_outliers(const struct shape s, vi32* sums, const char* const
 
 // Returns the weights that follow. Arm cores forward a sum to the next dot product at once, so one row needs no care.
 XNN_INLINE const char* multiply_run(const struct shape s, vi32* sums, const char* const* a, size_t offset, size_t steps,
-                                    const char* weights, bool prefetches) {
-  (void)prefetches;
+                                    const char* weights, size_t ahead) {
+  (void)ahead;
   const int halves = s.bits == 4 ? 2 : 1;
   const size_t stored = s.nv * stored_bytes(s.bits);
   for (const size_t end = offset + steps / JOINT_STEPS * JOINT_STEPS * 4; offset != end; offset += JOINT_STEPS * 4) {
@@ -204,14 +204,15 @@ XNN_INLINE const char* multiply_one_row(const struct shape s, vi32* sums, const 
 
 // Takes at least one step, and returns the weights that follow.
 XNN_INLINE const char* multiply_run(const struct shape s, vi32* sums, const char* const* a, size_t offset, size_t steps,
-                                    const char* weights, bool prefetches) {
+                                    const char* weights, size_t ahead) {
   const int halves = s.bits == 4 ? 2 : 1;
   const size_t end = offset + steps * 4;
-  if (s.mr == 1) {
-    weights = multiply_one_row(s, sums, a, &offset, end, weights, prefetches);
+  if (s.mr == 1 && (s.kind != xnn_sums_in_blocks || ahead != 0)) {
+    weights = multiply_one_row(s, sums, a, &offset, end, weights, ahead != 0);
     if (offset == end) return weights;
   }
   do {
+    if (VREGISTERS == 32 && s.nv == 4 && s.mr > 2) __builtin_prefetch(weights + ahead, 0, 2);
     XNN_UNROLL for (int half = 0; half < halves; half++, offset += 4) multiply_step(s, sums, a, offset, weights, half);
     weights += s.nv * stored_bytes(s.bits);
   } while (offset != end);
@@ -219,6 +220,11 @@ XNN_INLINE const char* multiply_run(const struct shape s, vi32* sums, const char
 }
 
 #endif
+
+// How far from its weights a tile prefetches. Tall ones take turns at the vectors of each step of the next panel.
+XNN_INLINE size_t ahead_of(const struct shape s, const struct xnn_quantized_gemm_args* g, size_t row) {
+  return s.mr == 1 ? streams(s, g) : g->panel_stride + row / s.mr % s.nv * VBYTES;
+}
 
 XNN_INLINE vi32 header_field(const struct shape s, const char* panel, const int field, const int j) {
   return vbytes_load(panel + (size_t)(field * s.nv + j) * VBYTES);
@@ -348,12 +354,11 @@ XNN_INLINE void scale_rows(const struct shape s, vf32* tile, const float* scales
   }
 }
 
-// Vector j of the scales of a block. A branch would make gcc spill the sums, so both types are loaded, within bounds.
-XNN_INLINE vf32 load_scales(const struct shape s, const char* scales, size_t vector_bytes, const int j) {
-  if (!TAKES_F16_SCALES || s.bits != 4) return vf32_load(scales + j * VBYTES);
-  const char* vector = scales + j * vector_bytes;
-  return vf32_select(vi32_equal(vi32_splat((int32_t)vector_bytes), vi32_splat(VBYTES)),
-                     vf32_load(vector + vector_bytes - VBYTES), vf32_load_as(xnn_f16, vector, VLANES) / 16);
+// The scales of a block as f32: where they lie, or else in `widened`.
+XNN_INLINE const char* block_scales(const struct shape s, const char* scales, bool are_f16, vf32* widened) {
+  if (!TAKES_F16_SCALES || !are_f16) return scales;
+  XNN_UNROLL for (int j = 0; j < s.nv; j++) widened[j] = vf32_load_as(xnn_f16, scales + j * VBYTES / 2, VLANES) / 16;
+  return (const char*)widened;
 }
 
 XNN_INLINE void multiply_blocks(const struct shape s, vf32* tile, const char* const* a,
@@ -365,14 +370,20 @@ XNN_INLINE void multiply_blocks(const struct shape s, vf32* tile, const char* co
   }
   const size_t scale_bytes = s.bits == 4 && g->has_f16_scales ? VBYTES / 2 : VBYTES;
   for (size_t step = 0; step < g->steps; step += g->block_steps, weights += s.nv * scale_bytes) {
+    // Once the sums are in registers, a branch would make gcc spill them.
+    const size_t steps = xnn_min(g->block_steps, g->steps - step);
+    vf32 widened[MAX_TILE_VECTORS];
+    const char* scales = block_scales(s, weights + steps / (s.bits == 4 ? 2 : 1) * s.nv * stored_bytes(s.bits),
+                                      scale_bytes != VBYTES, widened);
     vi32 sums[VREGISTERS];
     XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] = (vi32){0};
     regroup_sums(s, sums, true);
-    weights = multiply_run(s, sums, a, step * 4, xnn_min(g->block_steps, g->steps - step), weights, streams(s, g));
+    weights = multiply_run(s, sums, a, step * 4, steps, weights, ahead_of(s, g, row));
     if (s.mr == 1 && streams(s, g)) prefetch_weights(weights, s.nv * VBYTES);
     regroup_sums(s, sums, false);
-    XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) {
-      tile[i] = vf32_fma(vf32_from_i32(sums[i]), load_scales(s, weights, scale_bytes, i % s.nv), tile[i]);
+    XNN_UNROLL for (int j = 0; j < s.nv; j++) {
+      const vf32 scale = vf32_load(scales + j * VBYTES);
+      XNN_UNROLL for (int i = j; i < s.mr * s.nv; i += s.nv) tile[i] = vf32_fma(vf32_from_i32(sums[i]), scale, tile[i]);
     }
   }
 }
@@ -390,7 +401,7 @@ XNN_INLINE void multiply_tile(const struct shape s, const struct xnn_quantized_g
     XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] = (vi32){0};
     regroup_sums(s, sums, true);
     multiply_run(s, sums, a, g->a.run_offsets[0], g->steps, panel + xnn_header_fields(s.kind) * s.nv * VBYTES,
-                 streams(s, g));
+                 ahead_of(s, g, row));
     regroup_sums(s, sums, false);
     XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] =
         vi32_add(sums[i] >> 4, header_field(s, panel, 0, i % s.nv));
@@ -399,7 +410,7 @@ XNN_INLINE void multiply_tile(const struct shape s, const struct xnn_quantized_g
     regroup_sums(s, sums, true);
     const char* weights = panel + xnn_header_fields(s.kind) * s.nv * VBYTES;
     size_t r = 0;
-    do weights = multiply_run(s, sums, a, g->a.run_offsets[r], g->steps, weights, streams(s, g));
+    do weights = multiply_run(s, sums, a, g->a.run_offsets[r], g->steps, weights, ahead_of(s, g, row));
     while (++r < g->runs);
     if (s.kind == xnn_sums_to_bytes) add_outliers(s, sums, a, g, outliers_at(g, weights));
     regroup_sums(s, sums, false);
