@@ -38,6 +38,11 @@ extern const struct xnn_conv_algorithm xnn_direct_algorithm, xnn_transposed_algo
     xnn_dynamic_windows_algorithm;
 extern const struct xnn_conv_algorithm xnn_depthwise_algorithm, xnn_quantized_depthwise_algorithm, xnn_sparse_algorithm;
 
+// The size of the fewest equal parts of `total` that are at most `most`.
+static inline size_t xnn_even_part(size_t total, size_t most) {
+  return xnn_ceil_div(total, xnn_ceil_div(total, xnn_or_one(most)));
+}
+
 static inline size_t xnn_conv_taps(const struct xnn_conv* conv) {
   return conv->d.kernel[xnn_depth] * conv->d.kernel[xnn_height] * conv->d.kernel[xnn_width];
 }

@@ -92,7 +92,7 @@ static size_t list_runs(const struct xnn_conv* conv, size_t pixels, struct xnn_d
   const size_t blocks = xnn_ceil_div(pixels * conv->d.output_channels, self->lanes);
   const size_t least = self->walk.flags & xnn_prefetches ? PREFETCHING_STRETCH_STEPS : MIN_STRETCH_STEPS;
   const size_t most = blocks == 1 ? steps : xnn_max(STRETCH_BYTES / self->walk.input_step, least);
-  const size_t stretch = xnn_ceil_div(steps, xnn_ceil_div(steps, most));
+  const size_t stretch = xnn_even_part(steps, most);
   size_t count = 0;
   for (size_t begin = 0; begin < steps; begin += stretch) {
     for (size_t block = 0; block < blocks; block++) {

@@ -119,7 +119,7 @@ static void choose_block(const struct xnn_conv* conv, struct xnn_direct* self) {
   }
   const size_t lines = xnn_max(rows / width->output, least_lines);
   patch->block[xnn_width] = width->output;
-  patch->block[xnn_height] = xnn_ceil_div(height->output, xnn_ceil_div(height->output, lines));
+  patch->block[xnn_height] = xnn_even_part(height->output, lines);
   // Small images share a block, and so a pass over the weights: they become the planes of a volume.
   const size_t images = xnn_min(lines / height->output, conv->images);
   if (images > 1 && height->output > 1 && conv->spatial_rank == 2) {

@@ -173,14 +173,10 @@ static xnn_result plan_taps(struct xnn_conv* conv, struct depthwise* self) {
     const size_t staged = self->planes < axis->kernel ? shared : column * self->plane_bytes;
     offsets[tap] = tap / axis->kernel * self->args.line_step + (self->staged ? staged : x * conv->input_stride);
   }
-  if (self->filter.slides) offsets[axis->kernel] = axis->kernel * offsets[1];
+  // Kernels that can join pixels load one tap more, which must be in bounds where there is nothing to join.
+  if (self->filter.slides) offsets[axis->kernel] = self->skips ? axis->kernel * offsets[1] : offsets[axis->kernel - 1];
   self->args.tap_offsets = offsets;
   return xnn_ok;
-}
-
-// The size of the fewest equal parts of `total` that are at most `most`.
-static size_t even_part(size_t total, size_t most) {
-  return xnn_ceil_div(total, xnn_ceil_div(total, xnn_or_one(most)));
 }
 
 static xnn_result plan(struct xnn_conv* conv) {
@@ -190,7 +186,7 @@ static xnn_result plan(struct xnn_conv* conv) {
   const size_t channels = conv->d.output_channels, pixels = choose_period(conv, self);
   const size_t most =
       self->staged ? xnn_max(STAGED_STRETCH_BYTES / width->stride / channels, 16) : STRETCH_BYTES / channels;
-  self->stretch = xnn_min(xnn_round_up(even_part(width->output, most), pixels), width->output);
+  self->stretch = xnn_min(xnn_round_up(xnn_even_part(width->output, most), pixels), width->output);
   self->dilation = height->kernel > 1 ? height->dilation : 1;
   // Lines that lie whole pages apart compete for one set of the cache.
   const size_t line_bytes = width->input * conv->input_stride;
@@ -198,7 +194,7 @@ static xnn_result plan(struct xnn_conv* conv) {
   self->block_lines =
       self->staged && height->stride > 2 * height->kernel
           ? 1
-          : even_part(xnn_ceil_div(height->output, self->dilation), most_lines / xnn_min(height->stride, 2));
+          : xnn_even_part(xnn_ceil_div(height->output, self->dilation), most_lines / xnn_min(height->stride, 2));
   if (self->staged) plan_planes(conv, self);
 
   const size_t staged_bytes = xnn_times(self->planes, self->plane_bytes);

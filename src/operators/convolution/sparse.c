@@ -25,7 +25,7 @@ struct sparse {
 };
 
 static size_t even_part(size_t total, size_t most, size_t multiple) {
-  return xnn_round_up(xnn_ceil_div(total, xnn_ceil_div(total, most / multiple * multiple)), multiple);
+  return xnn_round_up(xnn_even_part(total, most / multiple * multiple), multiple);
 }
 
 static void choose_kernel(const struct xnn_sparse_kernels* kernels, size_t pixels, struct sparse* self) {

@@ -36,9 +36,7 @@ static void choose_block(const struct xnn_conv* conv, struct xnn_winograd* self,
   const size_t weight_bytes = transformed_bytes(conv), l2 = xnn_cpu()->l2_bytes;
   const size_t tiles = weight_bytes > l2 * 3 / 4 ? 64 : xnn_max(12, xnn_min(l2 / 8 / tile_bytes, 48));
   const size_t longest = xnn_max(XNN_ROW_GRAIN, xnn_min((1 << 18) / tile_bytes, MAX_STRETCH));
-  self->stretch = self->tiles <= longest
-                      ? self->tiles
-                      : xnn_round_up(xnn_ceil_div(self->tiles, xnn_ceil_div(self->tiles, longest)), 12);
+  self->stretch = self->tiles <= longest ? self->tiles : xnn_round_up(xnn_even_part(self->tiles, longest), 12);
   self->block_rows =
       self->stretch < self->tiles ? 1 : xnn_min(xnn_or_one(tiles / self->tiles), conv->images * self->tile_rows);
 }

@@ -181,7 +181,7 @@ void xnn_compute_winograd(const xnn_operator* op, const struct xnn_call* call, s
   for (struct xnn_tile_block block = {.first_row = tile_row_of(conv, pixels.begin)}; block.first_row < end;
        block.first_row += block.rows) {
     const size_t left = end - block.first_row;
-    block.rows = xnn_ceil_div(left, xnn_ceil_div(left, self->block_rows));
+    block.rows = xnn_even_part(left, self->block_rows);
     for (block.first_tile = 0; block.first_tile < self->tiles; block.first_tile += block.tiles) {
       block.tiles = xnn_min(self->stretch, self->tiles - block.first_tile);
       transform_inputs(conv, call, &block);
