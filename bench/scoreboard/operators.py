@@ -173,8 +173,21 @@ def describe(result: dict[str, Any]) -> dict[str, str]:
     return row | ({"ratio": f"{result['ratio']:.2f}x"} if result["peer"] else {})
 
 
-def cases() -> dict[str, Callable[[], Graph]]:
+def mobilenet_depthwise() -> dict[str, Callable[[], Graph]]:
+    # The image's size and channels, and the kernel's size and stride.
+    early = [(112, 32, 3, 1), (112, 96, 3, 2), (56, 144, 3, 1), (56, 144, 3, 2), (28, 192, 3, 1), (14, 384, 3, 1)]
+    late = [(14, 576, 3, 1), (7, 960, 3, 1), (56, 72, 5, 2), (28, 120, 5, 1), (14, 672, 5, 1), (7, 960, 5, 1)]
     return {
+        f"DEPTHWISE_CONV_2D {k}x{k}/{s} {size}x{size}x{channels} {kind} mobilenet": partial(
+            layers.depthwise, (1, size, size, channels), kind, (k, k), (s, s)
+        )
+        for size, channels, k, s in early + late
+        for kind in ("i8", "u8")
+    }
+
+
+def cases() -> dict[str, Callable[[], Graph]]:
+    return mobilenet_depthwise() | {
         f"{name} {kind} {size}": partial(make, shape, kind)
         for group in (elementwise, binaries, reductions, movements, with_weights)
         for name, kinds, make in group()
