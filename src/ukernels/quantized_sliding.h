@@ -211,18 +211,22 @@ XNN_INLINE size_t slide(const args* d, const struct strip* strip, size_t periods
 XNN_INLINE size_t slide_strip(const args* d, const struct strip* strip, size_t periods, const int window,
                               const int stride) {
   const int edge = VMASKED ? any_edge : 0, join = VMASKED && stride == 2 ? any_join : 0;
-  const bool joined = join != 0 && (strip->join < strip->bytes || strip->split != 0);
   const bool is_usual = window == 3 && d->lifted && packs_plainly(&d->requantization) && d->flip == 0;
+  const bool split = strip->split != 0;
+  const bool joined = join != 0 && (strip->join < strip->bytes || (split && is_usual));
   const size_t end = strip->offset + d->tap_offsets[window - 1 + joined] + VBYTES;
   const bool inside =
       !VMASKED || ((ptrdiff_t)strip->offset >= 0 && (strip->bytes == VBYTES || d->dense) && end <= d->line_bytes);
-  if (strip->split != 0 ? !inside || !is_usual : !inside && !is_usual) {
+  if (!inside && is_usual && !split) return slide(d, strip, 1, window, stride, edge | join);
+  if (!inside || (split && (window != 3 || (joined && !is_usual)))) {
     return slide(d, strip, periods, window, stride, edge | join | any_format | any_weights);
   }
-  if (!inside) return slide(d, strip, 1, window, stride, edge | join);
   while (VMASKED && end + (periods - 1) * d->input_period > d->line_bytes) periods--;
+  if (window == 3 && split) {
+    return is_usual ? slide(d, strip, periods, window, stride, join | any_weights)
+                    : slide(d, strip, periods, window, stride, any_format | any_weights);
+  }
   if (is_usual) {
-    if (strip->split != 0) return slide(d, strip, periods, window, stride, join | any_weights);
     return joined ? slide(d, strip, periods, window, stride, join) : slide(d, strip, periods, window, stride, 0);
   }
   return joined ? slide(d, strip, periods, window, stride, join | any_format)
