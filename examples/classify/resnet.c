@@ -105,8 +105,11 @@ static xnn_id add_stages(const struct builder* b, const cJSON* config, xnn_id va
   const cJSON* depths = cJSON_GetObjectItem(config, "depths");
   const bool halve_first_stage = cJSON_IsTrue(cJSON_GetObjectItem(config, "downsample_in_first_stage"));
   const bool stride_first = cJSON_IsTrue(cJSON_GetObjectItem(config, "downsample_in_bottleneck"));
+  if (cJSON_GetArraySize(depths) == 0) fail("config.json: depths must list the blocks of each stage");
   for (int stage = 0; stage < cJSON_GetArraySize(depths); stage++) {
-    for (int layer = 0; layer < cJSON_GetArrayItem(depths, stage)->valueint; layer++) {
+    const cJSON* depth = cJSON_GetArrayItem(depths, stage);
+    if (!cJSON_IsNumber(depth) || depth->valueint < 1) fail("config.json: depths[%d] must be a positive number", stage);
+    for (int layer = 0; layer < depth->valueint; layer++) {
       char block[MAX_NAME];
       snprintf(block, sizeof block, "resnet.encoder.stages.%d.layers.%d", stage, layer);
       value = add_block(b, block, value, layer == 0 && (stage > 0 || halve_first_stage) ? 2 : 1, stride_first);

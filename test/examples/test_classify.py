@@ -1,5 +1,6 @@
 """scripts/demo, and the photo classifier behind it."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -104,3 +105,11 @@ def test_refuses_a_broken_model(photo, model, tmp_path):
     with open(model / "model.safetensors", "rb") as whole:
         (tmp_path / "model.safetensors").write_bytes(whole.read(1 << 20))
     assert "model.safetensors: cut short" in refusal(CLASSIFY, photo, tmp_path)
+
+
+@pytest.mark.parametrize("depths", [None, [3, "4", 6, 3]])
+def test_refuses_bad_depths(depths, photo, model, tmp_path):
+    config = json.loads((model / "config.json").read_text())
+    (tmp_path / "config.json").write_text(json.dumps(config | {"depths": depths}))
+    (tmp_path / "model.safetensors").symlink_to(model / "model.safetensors")
+    assert "config.json: depths" in refusal(CLASSIFY, photo, tmp_path)
