@@ -150,8 +150,6 @@ XNN_INLINE float vf32_max_lanes(vf32 v) {
   return v[0];
 }
 
-XNN_INLINE float vf32_min_lanes(vf32 v) { return -vf32_max_lanes(-v); }
-
 XNN_INLINE int32_t vi32_sum_lanes(vi32 v) {
   XNN_UNROLL for (int round = 0; round < VLOG2_LANES; round++) {
     v = (vi32)((vu32)vf32_evens((vf32)v, (vf32)v) + (vu32)vf32_odds((vf32)v, (vf32)v));
