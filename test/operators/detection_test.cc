@@ -21,11 +21,12 @@ std::vector<Box> Suppressed(std::vector<Box> boxes, const xnn_detection& d) {
     boxes.erase(std::remove_if(boxes.begin(), boxes.end(), test), boxes.end());
   };
   drop_if([&](const Box& box) { return !(box[5] >= d.min_score); });
-  std::stable_sort(boxes.begin(), boxes.end(), [](const Box& a, const Box& b) { return a[5] > b[5]; });
   std::vector<Box> kept;
   while (!boxes.empty()) {
-    kept.push_back(boxes.front());
-    boxes.erase(boxes.begin());
+    const auto best =
+        std::max_element(boxes.begin(), boxes.end(), [](const Box& a, const Box& b) { return a[5] < b[5]; });
+    kept.push_back(*best);
+    boxes.erase(best);
     drop_if([&](const Box& box) { return Overlap(box, kept.back()) > d.max_overlap; });
   }
   kept.resize(d.max_boxes);

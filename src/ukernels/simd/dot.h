@@ -143,6 +143,10 @@ XNN_INLINE vi32 vi32_dot_at_once(vi32 sum, vi32 values, vi32 weights) {
 #if defined(VBLOCKS_X86) && VDOT_DEPTH == 2 && VLANES == 16
   __asm__ volatile("vpaddd %1, %0, %0" : "+v"(sum) : "v"(vi32_dot((vi32){0}, values, weights)));
   return sum;
+#elif defined(__AVX512VNNI__) && !defined(__clang__)
+  // gcc copies the sums of the intrinsic between registers, which a full tile cannot spare.
+  __asm__ volatile("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(values), "v"(weights));
+  return sum;
 #elif defined(VBLOCKS_X86)
   vu32 bits = (vu32)vi32_dot(sum, values, weights);  // As vi32_add has it, or gcc copies the register.
   __asm__ volatile("" : "+v"(bits));
