@@ -1,5 +1,6 @@
 // The GEMM tiles that multiply in bf16 and sum in f32. The dot product is slow to answer, so no tile has under 12 sums.
 #include "src/ukernels/gemm_pack.h"
+#include "src/ukernels/gemm_rounding.h"
 #include "src/ukernels/gemm_tile.h"
 
 static void gemm_bf16_4(const struct xnn_gemm_args* g) { multiply(xnn_bf16, 6, 4, 1, g); }
@@ -17,16 +18,7 @@ static const struct xnn_gemm_tile tiles[] = {
 // The rows are always f32.
 static void stage(const void* type, const void* from, void* to, size_t count) {
   (void)type;
-  const float* values = from;
-  uint16_t* rounded = to;
-  size_t i = 0;
-  for (; i + 2 * VLANES <= count; i += 2 * VLANES) {
-    vbytes_store(rounded + i, vbf16_from_f32(vf32_load(values + i), vf32_load(values + i + VLANES)));
-  }
-  for (; i < count; i += VLANES) {
-    const size_t lanes = xnn_min(count - i, VLANES);
-    vbytes_store_n(rounded + i, vbf16_from_f32(vf32_load_n(values + i, lanes), (vf32){0}), 2 * lanes);
-  }
+  round_rows(vbf16_from_f32, from, to, count);
 }
 
 XNN_KERNELS(gemm_bf16) = {{VLANES, tiles, XNN_COUNT(tiles), pack_run, stage, xnn_bf16}};

@@ -1,5 +1,6 @@
 // The GEMM tiles that multiply and sum in f16. A name gives the columns, in vectors of f32.
 #include "src/ukernels/gemm_pack.h"
+#include "src/ukernels/gemm_rounding.h"
 #include "src/ukernels/gemm_tile.h"
 
 XNN_INLINE void multiply_in_f16(const int mr, const int nv, const struct xnn_gemm_args* g) {
@@ -18,19 +19,12 @@ static const struct xnn_gemm_tile tiles[] = {
     TILE(gemm_in_f16_1, xnn_f16, 8, 1, 1),
 };
 
+XNN_INLINE vi32 to_f16(vf32 low, vf32 high) { return (vi32)vf16_from_f32(low, high); }
+
 // Rows that are not f16 already are f32.
 static void stage(const void* type, const void* from, void* to, size_t count) {
   (void)type;
-  const float* values = from;
-  uint16_t* rounded = to;
-  size_t i = 0;
-  for (; i + 2 * VLANES <= count; i += 2 * VLANES) {
-    vf32_store(rounded + i, vf16_from_f32(vf32_load(values + i), vf32_load(values + i + VLANES)));
-  }
-  for (; i < count; i += VLANES) {
-    const size_t lanes = xnn_min(count - i, VLANES);
-    vf32_store_as(xnn_f16, rounded + i, vf32_load_n(values + i, lanes), lanes);
-  }
+  round_rows(to_f16, from, to, count);
 }
 
 XNN_KERNELS(gemm_f16) = {{VLANES, tiles, XNN_COUNT(tiles), pack_run, stage, xnn_f16}};
