@@ -30,6 +30,7 @@
   X(hash)                      \
   X(quantized_gemm) \
   X(quantized_depthwise) \
+  X(quantized_pairs) \
   /* The last line. */
 // clang-format on
 

@@ -29,6 +29,22 @@ struct xnn_outliers {
   uint32_t runs[XNN_MAX_OUTLIERS], offsets[XNN_MAX_OUTLIERS];  // An offset is in bytes, within its run.
 };
 
+// Where products of bytes are added in pairs of 16 bits, the steps of a panel are sorted by the care that their weights
+// need for no such sum to overflow, whatever the rows are.
+enum xnn_step_class {
+  xnn_steps_joined,     // Listed in twos, which fit 16 bits together.
+  xnn_steps_plain,      //
+  xnn_steps_inverted,   // Where two weights would overflow, one is negated, and a mask inverts the bits of its value.
+  xnn_steps_in_halves,  // Both are -128, which has no negative.
+  xnn_step_classes,
+};
+
+// Such a panel has one run, and ends with room for: nr terms that make up for the inverted values; a mask for each
+// weight; each step's class; and a list of the steps.
+static inline size_t xnn_sorted_bytes(size_t steps, size_t nr) {
+  return xnn_round_up((steps + 1) * nr * 4 + steps + (steps + xnn_step_classes + 1) * 4, XNN_CACHE_LINE);
+}
+
 struct xnn_quantized_gemm_args {
   struct xnn_rows a;
   size_t runs, steps;  // The steps of each run.
@@ -94,6 +110,13 @@ struct xnn_quantized_gemm_kernels {
   void (*quantize_rows)(const struct xnn_quantize_rows_args* args);
   bool takes_f16_scales;
   bool mixes_steps;  // `pack` mixes each two steps of a run, so the tiles can neither part them nor join odd runs.
+  // If not NULL, it must complete each packed panel of 8-bit weights, whose last xnn_sorted_bytes it writes.
+  void (*sort)(const struct xnn_quantized_tile* tile, size_t steps, void* panel, size_t panel_bytes);
+};
+
+// With a depth of 4, for an instruction set whose own kernels have 2. It has no blocks of 8-bit weights.
+struct xnn_quantized_pairs_kernels {
+  struct xnn_quantized_gemm_kernels gemm;
 };
 
 #endif  // XNN_PARAMS_QUANTIZED_GEMM_H_

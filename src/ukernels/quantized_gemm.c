@@ -2,22 +2,6 @@
 #include "src/ukernels/quantized_rows.h"
 #include "src/ukernels/quantized_tile.h"
 
-XNN_INLINE void multiply(const struct shape s, const struct xnn_quantized_gemm_args* g) {
-  const size_t nr = (size_t)s.nv * VLANES, m = g->a.count, n = g->n;
-  // The last rows take the smallest tile that still hides the latency of a dot product.
-  const int few = s.nv >= 3 || s.mr < 8 ? 2 : 4;
-  const char* panel = g->weights;
-  for (size_t column = 0; column < n; column += nr, panel += g->panel_stride) {
-    const struct byte_layout layout = byte_layout_of(s, g, column);
-    size_t row = 0;
-    for (; row + s.mr <= m; row += s.mr) multiply_tile(s, g, row, column, panel, &layout);
-    for (; s.kind == xnn_sums_to_bytes && row + few <= m; row += few) {
-      multiply_tile((struct shape){s.kind, s.bits, few, s.nv}, g, row, column, panel, &layout);
-    }
-    for (; row < m; row++) multiply_tile((struct shape){s.kind, s.bits, 1, s.nv}, g, row, column, panel, &layout);
-  }
-}
-
 #define BITS (32 / VDOT_DEPTH)  // Of weights that the dot product takes as they are.
 
 #if VREGISTERS == 32
@@ -72,13 +56,10 @@ XNN_INLINE void multiply(const struct shape s, const struct xnn_quantized_gemm_a
   X(dynamic_blocks, xnn_sums_in_blocks, 8, 4, 1)
 // clang-format on
 
-#define DEFINE(name, ...) \
-  static void name(const struct xnn_quantized_gemm_args* g) { multiply((struct shape){__VA_ARGS__}, g); }
-TILES(DEFINE)
+TILES(DEFINE_TILE)
 
-#define ENTRY(name, kind, bits, mr, nv) {XNN_ISA_NAME " " #name, name, kind, bits, mr, (size_t)(nv) * VLANES},
-static const struct xnn_quantized_tile tiles[] = {TILES(ENTRY)};
+static const struct xnn_quantized_tile tiles[] = {TILES(TILE_ENTRY)};
 
 XNN_KERNELS(quantized_gemm) = {VLANES,           VDOT_DEPTH,       VDOT_TYPE,   tiles,
                                XNN_COUNT(tiles), pack_run,         stage,       sum_rows,
-                               quantize_rows,    TAKES_F16_SCALES, VDOT_SQUARES};
+                               quantize_rows,    TAKES_F16_SCALES, VDOT_SQUARES, NULL};

@@ -38,20 +38,20 @@ static bool has_f16_scales(const struct xnn_product* product, size_t blocks) {
 }
 
 static xnn_result lay_out(struct xnn_product* product, struct xnn_heap* heap) {
-  const struct xnn_quantized_gemm_kernels* kernels = product->context->kernels->quantized_gemm;
   const struct xnn_weight_format* format = &product->weight_format;
   struct dynamic* self = xnn_heap_zeroed(heap, 1, sizeof *self);
   XNN_ALLOCATED(self);
   product->state = self;
   const bool scattered = product->run_starts != NULL;
   const bool nibbles = format->type == xnn_i4 && format->zero_point == 0 && !scattered;
+  const struct xnn_quantized_gemm_kernels* kernels = xnn_quantized_kernels(product, nibbles);
   self->run_pitch =
       scattered ? xnn_round_up(product->run, kernels->depth * (kernels->mixes_steps ? 2 : 1)) : product->run;
   self->length = xnn_round_up(xnn_or_one(product->runs * self->run_pitch), kernels->depth * (nibbles ? 2 : 1));
   self->block = format->block_size != 0 ? format->block_size : xnn_min(self->length, XNN_MAX_EXACT_TERMS);
   self->row_bytes = xnn_round_up(self->length * 4 / kernels->depth, XNN_CACHE_LINE);
   const bool blocked = format->block_size != 0 || nibbles || self->block != self->length;
-  self->layout = xnn_quantized_layout(product, blocked ? xnn_sums_in_blocks : xnn_sums_to_floats);
+  self->layout = xnn_quantized_layout(kernels, product, blocked ? xnn_sums_in_blocks : xnn_sums_to_floats);
   if (nibbles) self->layout.bits = 4;
   self->layout.steps = self->length / kernels->depth;
   self->layout.blocks = blocked ? xnn_ceil_div(self->length, self->block) : 0;
@@ -130,6 +130,7 @@ static void pack(const struct xnn_product* product, const void* weights, const v
     float* biases = (float*)packer.header + 2 * packer.args.tile->nr;
     for (size_t j = 0; j < packer.args.n; j++)
       biases[j] = xnn_float_at(bias, self->format.bias_type, packer.column + j);
+    xnn_end_panel(&self->layout, &packer);
   }
 }
 

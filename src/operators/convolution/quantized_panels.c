@@ -5,8 +5,17 @@
 
 #define MAX_GENERATED_STEPS 512
 
-struct xnn_quantized_panels xnn_quantized_layout(const struct xnn_product* product, enum xnn_sums_kind kind) {
-  const struct xnn_quantized_gemm_kernels* kernels = product->context->kernels->quantized_gemm;
+const struct xnn_quantized_gemm_kernels* xnn_quantized_kernels(const struct xnn_product* product, bool nibbles) {
+  const struct xnn_quantized_gemm_kernels* own = product->context->kernels->quantized_gemm;
+  const struct xnn_quantized_pairs_kernels* pairs = product->context->kernels->quantized_pairs;
+  if (pairs == NULL || own->depth == pairs->gemm.depth || own->lanes != pairs->gemm.lanes) return own;
+  const bool repays_sorting = !xnn_has_few_rows(product) && !product->transient;
+  const bool whole = product->weight_format.block_size == 0 && product->runs == 1 && product->run <= XNN_MAX_EXACT_TERMS;
+  return nibbles || (repays_sorting && whole) ? &pairs->gemm : own;
+}
+
+struct xnn_quantized_panels xnn_quantized_layout(const struct xnn_quantized_gemm_kernels* kernels,
+                                                 const struct xnn_product* product, enum xnn_sums_kind kind) {
   const struct xnn_weight_format* format = &product->weight_format;
   const int32_t offset = format->type == xnn_i4 ? format->zero_point : format->type == xnn_u8 ? 128 : 0;
   return (struct xnn_quantized_panels){
@@ -33,9 +42,14 @@ static size_t weight_bytes(const struct xnn_quantized_panels* layout, size_t nr,
   return xnn_times(steps * layout->kernels->depth * layout->bits / 8, nr);
 }
 
+static bool is_sorted(const struct xnn_quantized_panels* layout) {
+  return layout->kernels->sort != NULL && layout->bits == 8;
+}
+
 static size_t panel_bytes(const struct xnn_quantized_panels* layout, size_t nr) {
   const size_t tables = (xnn_header_fields(layout->kind) * 4 + layout->blocks * (layout->has_f16_scales ? 2 : 4)) * nr +
-                        (layout->outliers != 0 ? sizeof(struct xnn_outliers) : 0);
+                        (layout->outliers != 0 ? sizeof(struct xnn_outliers) : 0) +
+                        (is_sorted(layout) ? xnn_sorted_bytes(layout->steps, nr) : 0);
   return xnn_plus(tables, weight_bytes(layout, nr, layout->steps + layout->outliers));
 }
 
@@ -86,6 +100,12 @@ void xnn_append_run(const struct xnn_quantized_panels* layout, struct xnn_panel_
   args->steps = steps;
   layout->kernels->pack(args);
   args->to = xnn_at(args->to, weight_bytes(layout, args->tile->nr, steps));
+}
+
+void xnn_end_panel(const struct xnn_quantized_panels* layout, const struct xnn_panel_packer* packer) {
+  const struct xnn_quantized_tile* tile = packer->args.tile;
+  if (!is_sorted(layout)) return;
+  layout->kernels->sort(tile, layout->steps, packer->header, panel_bytes(layout, tile->nr));
 }
 
 xnn_result xnn_specialize_quantized(xnn_operator* op, struct xnn_quantized_panels* layout, size_t count,

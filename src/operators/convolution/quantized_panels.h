@@ -40,8 +40,11 @@ static inline bool xnn_has_few_rows(const struct xnn_product* product) {
   return product->expected_rows <= 8 && !product->transient;
 }
 
+// `nibbles` says that the weights will be packed in 4 bits.
+const struct xnn_quantized_gemm_kernels* xnn_quantized_kernels(const struct xnn_product* product, bool nibbles);
+
 // A layout without its steps: with the bits that run fastest, and the offset that brings every weight into them.
-struct xnn_quantized_panels xnn_quantized_layout(const struct xnn_product* product, enum xnn_sums_kind kind);
+struct xnn_quantized_panels xnn_quantized_layout(const struct xnn_quantized_gemm_kernels* kernels, const struct xnn_product* product, enum xnn_sums_kind kind);
 
 // Also sets the product's kernel, panels, packed size and speed.
 xnn_result xnn_lay_out_quantized(struct xnn_quantized_panels* layout, struct xnn_product* product,
@@ -62,6 +65,9 @@ void xnn_start_panel(const struct xnn_quantized_panels* layout, const struct xnn
 // Appends `run` weights of each column, from weight `start` on, as `steps` steps. Adds them to packer->sums.
 void xnn_append_run(const struct xnn_quantized_panels* layout, struct xnn_panel_packer* packer, size_t start,
                     size_t run, size_t steps);
+
+// Completes a panel whose header and weights are written.
+void xnn_end_panel(const struct xnn_quantized_panels* layout, const struct xnn_panel_packer* packer);
 
 // As xnn_specialize_panels, for sums that become bytes. With outliers there must be one group.
 xnn_result xnn_specialize_quantized(xnn_operator* op, struct xnn_quantized_panels* layout, size_t count,

@@ -41,7 +41,7 @@ static bool keeps_nibbles(const struct xnn_product* product) {
 }
 
 static xnn_result lay_out(struct xnn_product* product, struct xnn_heap* heap) {
-  const struct xnn_quantized_gemm_kernels* kernels = product->context->kernels->quantized_gemm;
+  const struct xnn_quantized_gemm_kernels* kernels = xnn_quantized_kernels(product, keeps_nibbles(product));
   struct quantized* self = xnn_heap_zeroed(heap, 1, sizeof *self);
   XNN_ALLOCATED(self);
   product->state = self;
@@ -49,7 +49,7 @@ static xnn_result lay_out(struct xnn_product* product, struct xnn_heap* heap) {
   const int32_t flip = xnn_sign_flip(product->input.type) - xnn_sign_flip(kernels->input_type);
   self->zero_point = kernels->depth == 4 ? product->input.zero_point + flip : 0;
   self->layout =
-      xnn_quantized_layout(product, product->output.type == xnn_i32 ? xnn_sums_to_floats : xnn_sums_to_bytes);
+      xnn_quantized_layout(kernels, product, product->output.type == xnn_i32 ? xnn_sums_to_floats : xnn_sums_to_bytes);
   self->layout.steps = xnn_or_one(product->runs) * self->steps;
   if (self->layout.kind == xnn_sums_to_bytes) XNN_TRY(xnn_find_outliers(&self->layout, product, heap));
   if (keeps_nibbles(product)) self->layout.bits = 4;
@@ -85,6 +85,7 @@ static void pack(const struct xnn_product* product, const void* weights, const v
       const int32_t given = bias != NULL ? xnn_safe_bias(((const int32_t*)bias)[column], terms, factors[j]) : 0;
       first_terms[j] = (uint32_t)given - (uint32_t)self->zero_point * sum;
     }
+    xnn_end_panel(&self->layout, &packer);
   }
 }
 

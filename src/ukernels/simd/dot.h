@@ -1,14 +1,14 @@
 // Exact integer dot products, and the packing of their results into bytes. The scalar forms define them.
 //
 // A lane of a dot product takes VDOT_DEPTH values and as many signed weights: four bytes where there is an instruction
-// for that, and else two 16-bit integers.
+// for that, and else two 16-bit integers. A file for x86 that defines VDOT_IN_PAIRS takes four bytes regardless.
 #ifndef XNN_UKERNELS_SIMD_DOT_H_
 #define XNN_UKERNELS_SIMD_DOT_H_
 
 #include "src/ukernels/simd/blocks.h"
 #include "src/ukernels/simd/bytes.h"
 
-#if VLANES == 1 || defined(__AVX512VNNI__) || defined(__AVXVNNI__) || defined(__ARM_FEATURE_DOTPROD)
+#if VLANES == 1 || defined(__AVX512VNNI__) || defined(__AVXVNNI__) || defined(__ARM_FEATURE_DOTPROD) || defined(VDOT_IN_PAIRS)
 #define VDOT_DEPTH 4
 #else
 #define VDOT_DEPTH 2
@@ -45,8 +45,29 @@ XNN_INLINE void* opaque_pointer(const void* p) {
 
 #if defined(VBLOCKS_X86)
 
+// Each two products of bytes, added up. That is exact only while two weights of one sign add up to 128 at most.
+XNN_INLINE vi16 vi16_dot_pairs(vi32 values, vi32 weights) { return (vi16)VBLOCKS_X86(maddubs_epi16, values, weights); }
+
+// Adds both halves of each lane, once or 16 times. Where registers are `scarce`, that number stays in memory.
+XNN_INLINE vi32 vi32_add_pairs(vi32 sum, vi16 pairs, const int16_t times, const bool scarce) {
+  static const int16_t factors[2][2 * VLANES] = {{[0 ... 2 * VLANES - 1] = 1}, {[0 ... 2 * VLANES - 1] = 16}};
+  if (!scarce) return vi32_add(sum, VBLOCKS_X86(madd_epi16, pairs, vi16_splat(times)));
+  __asm__("vpmaddwd %2, %1, %1; vpaddd %1, %0, %0" : "+x"(sum), "+x"(pairs) : "m"(factors[times == 16]));
+  return sum;
+}
+
+// The low half of each byte, as a signed number.
+XNN_INLINE vi32 vbytes_from_nibbles(vi32 v) {
+  static const int8_t values[VBLOCK_BYTES] = {0, 1, 2, 3, 4, 5, 6, 7, -8, -7, -6, -5, -4, -3, -2, -1};
+  return vblocks_shuffle(vblocks_repeat(values), v & 0x0F0F0F0F);
+}
+
 XNN_INLINE vi32 vi32_dot(vi32 sum, vi32 values, vi32 weights) {
-#if defined(__AVX512VNNI__)
+#if defined(VDOT_IN_PAIRS)
+  const vi32 low = (vi32)((vu8)values & 0x7F);  // No weights can overflow a pair of values up to 128.
+  sum = vi32_add_pairs(sum, vi16_dot_pairs(low, weights), 1, true);
+  return vi32_add_pairs(sum, vi16_dot_pairs(values ^ low, weights), 1, true);
+#elif defined(__AVX512VNNI__)
   return (vi32)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)values, (__m512i)weights);
 #elif defined(__AVXVNNI__)
   return (vi32)_mm256_dpbusd_avx_epi32((__m256i)sum, (__m256i)values, (__m256i)weights);

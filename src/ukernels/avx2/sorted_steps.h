@@ -1,0 +1,106 @@
+// Sorts the steps of a panel into the classes of xnn_step_class, and multiplies class by class.
+#ifndef XNN_UKERNELS_AVX2_SORTED_STEPS_H_
+#define XNN_UKERNELS_AVX2_SORTED_STEPS_H_
+
+#include "src/ukernels/quantized_steps.h"
+
+#define PAIR_LIMIT 128  // Times 255, it fits 16 bits.
+
+// The halves of lanes in which two steps together could overflow.
+XNN_INLINE vi16 overflowing(vi32 first, vi32 second) {
+  const vi32 ones = vi32_splat(0x01010101);
+  const vi16 total = vi16_dot_pairs(ones, first) + vi16_dot_pairs(ones, second);
+  const vi16 positive =
+      vi16_dot_pairs(ones, first & (vi32)((vi8)first > 0)) + vi16_dot_pairs(ones, second & (vi32)((vi8)second > 0));
+  return (positive > PAIR_LIMIT) | (positive - total > PAIR_LIMIT);
+}
+
+// With a mask m of 255 or 0, w * x is w * m plus w or -w times x ^ m. Weights of opposite signs never overflow.
+static enum xnn_step_class prepare_step(size_t nv, vi32* weights, vi32* masks, vi32* terms) {
+  vi32 overflows = {0}, both_lowest = {0};
+  for (size_t j = 0; j < nv; j++) {
+    const vi16 w = (vi16)weights[j], over = overflowing(weights[j], (vi32){0});
+    masks[j] = (vi32)(over & (((w & 0xFF) == 0x80) ^ 0xFF));
+    overflows |= (vi32)over;
+    both_lowest |= (vi32)((vu16)w == 0x8080);
+  }
+  if (!vmask_any(overflows != 0)) return xnn_steps_plain;
+  if (vmask_any(both_lowest != 0)) return xnn_steps_in_halves;
+  for (size_t j = 0; j < nv; j++) {
+    terms[j] = vi32_dot(terms[j], masks[j], weights[j]);
+    weights[j] = (vi32)((vu8)(weights[j] ^ masks[j]) - (vu8)masks[j]);
+  }
+  return xnn_steps_inverted;
+}
+
+static bool can_join(size_t nv, const vi32* first, const vi32* second) {
+  vi32 overflows = {0};
+  for (size_t j = 0; j < nv; j++) overflows |= (vi32)overflowing(first[j], second[j]);
+  return !vmask_any(overflows != 0);
+}
+
+// The list runs backwards from the panel's end: the offset of the masks, and then the steps of each class and a -1.
+static void sort(const struct xnn_quantized_tile* tile, size_t steps, void* panel, size_t panel_bytes) {
+  const size_t nv = tile->nr / VLANES, start = panel_bytes - xnn_sorted_bytes(steps, tile->nr);
+  memset(xnn_at(panel, start), 0, panel_bytes - start);
+  vi32 *weights = (vi32*)panel + xnn_header_fields(tile->kind) * nv, *masks = (vi32*)xnn_at(panel, start) + nv;
+  vi32* terms = tile->kind == xnn_sums_to_bytes ? panel : masks - nv;
+  uint8_t* classes = (uint8_t*)(masks + steps * nv);
+  for (size_t i = 0, single = SIZE_MAX; i < steps; i++) {
+    classes[i] = prepare_step(nv, weights + i * nv, masks + i * nv, terms);
+    if (classes[i] != xnn_steps_plain) continue;
+    const bool joins = single != SIZE_MAX && can_join(nv, weights + single * nv, weights + i * nv);
+    if (joins) classes[single] = classes[i] = xnn_steps_joined;
+    single = joins ? SIZE_MAX : i;
+  }
+  int32_t* list = xnn_at(panel, panel_bytes);
+  *--list = (int32_t)(start + nv * VBYTES);
+  for (int class = 0; class < xnn_step_classes; class++) {
+    for (size_t i = 0; i < steps; i++) {
+      list[-1] = (int32_t)i;
+      list -= classes[i] == class;
+    }
+    *--list = -1;
+  }
+}
+
+XNN_INLINE void load_step(const struct shape s, const char* from, ptrdiff_t step, vi32* vectors) {
+  XNN_UNROLL for (int j = 0; j < s.nv; j++) {
+    vectors[j] = vbytes_load(from + step * s.nv * VBYTES + j * VBYTES);
+    if (s.mr > 1) vi32_hold(&vectors[j]);
+  }
+}
+
+// Returns what follows the weights.
+XNN_INLINE const char* multiply_sorted(const struct shape s, vi32* sums, const char* const* rows,
+                                       const struct xnn_quantized_gemm_args* g, const char* panel, const char* weights) {
+  const char* a[MAX_TILE_ROWS];
+  XNN_UNROLL for (int i = 0; i < s.mr; i++) a[i] = opaque_pointer(rows[i] + g->a.run_offsets[0]);
+  const int32_t* list = (const int32_t*)(panel + g->panel_stride);
+  const char* masks = panel + *--list;
+  if (s.kind != xnn_sums_to_bytes) {
+    XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] = vi32_add(sums[i], ((const vi32*)masks)[i % s.nv - s.nv]);
+  }
+  vi32 b[2][MAX_TILE_VECTORS];
+  for (ptrdiff_t step; (step = *--list) >= 0;) {
+    const ptrdiff_t second = *--list;
+    load_step(s, weights, step, b[0]);
+    load_step(s, weights, second, b[1]);
+    multiply_in_pairs(s, 2, sums, a, (size_t[]){4 * step, 4 * second}, b, NULL);
+  }
+  for (ptrdiff_t step; (step = *--list) >= 0;) {
+    load_step(s, weights, step, b[0]);
+    multiply_in_pairs(s, 1, sums, a, (size_t[]){4 * step}, b, NULL);
+  }
+  for (ptrdiff_t step; (step = *--list) >= 0;) {
+    load_step(s, weights, step, b[0]);
+    load_step(s, masks, step, b[1]);
+    multiply_in_pairs(s, 1, sums, a, (size_t[]){4 * step}, b, b[1]);
+  }
+  for (ptrdiff_t step; !XNN_LIKELY((step = *--list) < 0);) {
+    multiply_step(s, sums, a, 4 * step, weights + step * s.nv * VBYTES, 0);
+  }
+  return weights + g->steps * s.nv * VBYTES;
+}
+
+#endif  // XNN_UKERNELS_AVX2_SORTED_STEPS_H_
