@@ -1,10 +1,12 @@
 // 8-bit depthwise kernels. Zipping the vectors of several taps gives each lane the taps of one channel.
 #include "src/ukernels/quantized_strip.h"
 
-#define SLIDES (VDOT_DEPTH == 4 && VLANES > 1)
+#define SLIDES (VDOT_DEPTH == 4 ? VLANES > 1 : VLANES == 8)
 
-#if SLIDES
+#if SLIDES && VDOT_DEPTH == 4
 #include "src/ukernels/quantized_sliding.h"
+#elif SLIDES
+#include "src/ukernels/quantized_sliding_pairs.h"
 #endif
 
 #if defined(__aarch64__) && VDOT_DEPTH == 2
@@ -119,7 +121,11 @@ static void gather(const void* from, size_t step, size_t size, size_t count, uin
     for (size_t x = 0; x < count; x++, from = xnn_at(from, step), to = xnn_at(to, size)) {
       gather_small(from, VBYTES, VBYTES, whole / VBYTES, flip, to);
       if (whole == size) continue;
-      vbytes_store(xnn_at(to, whole), (vi32)((vu8)vbytes_load_n(xnn_at(from, whole), size - whole) ^ flip));
+      if (!VMASKED && whole != 0) {
+        gather_small(xnn_at(from, size - VBYTES), 0, VBYTES, 1, flip, xnn_at(to, size - VBYTES));
+      } else {
+        vbytes_store(xnn_at(to, whole), (vi32)((vu8)vbytes_load_n(xnn_at(from, whole), size - whole) ^ flip));
+      }
     }
   }
 }

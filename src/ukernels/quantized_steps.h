@@ -22,13 +22,14 @@ struct shape {
 XNN_INLINE size_t stored_bytes(const int bits) { return bits == 16 ? VBYTES : VLANES * VDOT_DEPTH; }
 
 XNN_INLINE vi32 load_weights(const int bits, const void* p, const int half) {
+  if (VDOT_DEPTH == 2 && bits == 8) return vi16_load_widened(xnn_i8, p);
   vi32 v = vbytes_load_n(p, stored_bytes(bits));
 #ifdef VDOT_IN_PAIRS
   if (bits == 4) return vbytes_from_nibbles(half == 0 ? v : (vi32)((vu32)v >> 4));
 #endif
   if (bits == 4 && VBY_LANE) v = (vi32)(half == 0 ? (vu8)v << 4 : (vu8)v & 0xF0);  // x86 has no shift of bytes.
   if (bits == 4 && !VBY_LANE) v = (vi32)((half == 0 ? (vu32)v << 4 : (vu32)v) & 0xF0F0F0F0);
-  return VDOT_DEPTH == 2 && bits != 16 ? vi16_widen(xnn_i8, v) : v;
+  return VDOT_DEPTH == 2 && bits == 4 ? vi16_widen(xnn_i8, v) : v;
 }
 
 // Whether the weights are so many that they are seldom in L2, where prefetching would only cost time.

@@ -138,7 +138,8 @@ static size_t choose_period(const struct xnn_conv* conv, struct depthwise* self)
   const size_t channels = conv->d.output_channels, vector = 4 * filter->kernels->lanes;
   const size_t pixels = conv->post.output_stride == channels && width->output > 1 ? filter->pixels : 1;
   const bool pads = xnn_reads_padding(width) || xnn_reads_padding(&conv->axes[xnn_height]);
-  const bool readable = filter->kernels->masked ? filter->slides || !pads : !pads && channels % vector == 0;
+  const bool can_pad = filter->slides && (filter->kernels->masked || filter->kernels->depth == 2);
+  const bool readable = (can_pad || !pads) && (filter->kernels->masked || channels % vector == 0);
   const bool flips = filter->kernels->masked && filter->slides;
   self->staged = !readable || (filter->flip != 0 && !flips) || channels != conv->d.input_channels;
   const bool dense = conv->input_stride == channels;

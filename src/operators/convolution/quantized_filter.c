@@ -24,6 +24,7 @@ static size_t slot_of(const struct xnn_quantized_filter* filter, size_t tap, boo
   static const uint8_t middles_of_five[2][5] = {{20, 21, 23, 25, 27}, {48, 22, 24, 26, 55}};
   const size_t second_set = is_rest ? 4 * filter->groups : 0;
   if (!filter->slides) return second_set + tap;
+  if (filter->kernels->depth == 2) return tap % 3 == 2 ? 7 + tap / 3 : tap / 3 * 2 + tap % 3;
   if (filter->groups == 3) return tap / 3 * 4 + (is_rest && tap % 3 == 1 ? 3 : second_set + tap % 3);
   return tap % 5 == 2 ? middles_of_five[is_rest][tap / 5] : second_set + tap / 5 * 4 + tap % 5 - (tap % 5 > 2);
 }
@@ -45,7 +46,8 @@ static bool pack_lane(const struct sources* sources, size_t channel, int32_t* la
     const int32_t weight = sign * xnn_integer_weight(d, taps, channel, tap);
     first_term -= (uint32_t)(zero_point * weight);
     if (filter->kernels->depth == 2) {
-      ((int16_t*)(groups + tap / 2 * pitch))[tap % 2] = (int16_t)weight;
+      const size_t slot = slot_of(filter, tap, false);
+      ((int16_t*)(groups + slot / 2 * pitch))[slot % 2] = (int16_t)weight;
       continue;
     }
     const int32_t part = weight < INT8_MIN ? INT8_MIN : weight > INT8_MAX ? INT8_MAX : weight;
@@ -103,7 +105,7 @@ xnn_result xnn_pack_quantized_filter(struct xnn_conv* conv, struct xnn_quantized
   filter->slides = sliding != NULL;
   filter->kernel = filter->slides ? sliding : kernels->any_window;
   filter->name = filter->slides ? kernels->sliding_name : kernels->name;
-  filter->groups = !filter->slides ? xnn_ceil_div(xnn_conv_taps(conv), kernels->depth)
+  filter->groups = !filter->slides || kernels->depth == 2 ? xnn_ceil_div(xnn_conv_taps(conv), kernels->depth)
                    : size == 3     ? 3
                                    : XNN_WIDE_GROUPS;
   filter->pixels = xnn_conv_expected_output(conv, xnn_width) == 1 ? 1 : period_pixels(d->output_channels, vector);

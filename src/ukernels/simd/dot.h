@@ -158,6 +158,16 @@ XNN_INLINE vi32 vbytes_pack(const vi32 v[4], const vi32* offset) {
 
 #endif
 
+// Half a vector of bytes, as 16-bit integers.
+XNN_INLINE vi32 vi16_load_widened(const enum xnn_type type, const void* p) {
+#if VLANES == 8
+  // Widening a register takes twice the work, and gcc would load one first.
+  return (vi32)(type == xnn_i8 ? _mm256_cvtepi8_epi16(_mm_loadu_si128(p)) : _mm256_cvtepu8_epi16(_mm_loadu_si128(p)));
+#else
+  return vi16_widen(type, vbytes_load_n(p, VBYTES / 2));
+#endif
+}
+
 // As vi32_dot, but done here. Of two in a row on x86, compilers put the first addition off, and spill what waits for
 // it.
 XNN_INLINE vi32 vi32_dot_at_once(vi32 sum, vi32 values, vi32 weights) {
