@@ -39,10 +39,10 @@ enum xnn_step_class {
   xnn_step_classes,
 };
 
-// Such a panel has one run, and ends with room for: nr terms that make up for the inverted values; a mask for each
-// weight; each step's class; and a list of the steps.
-static inline size_t xnn_sorted_bytes(size_t steps, size_t nr) {
-  return xnn_round_up((steps + 1) * nr * 4 + steps + (steps + xnn_step_classes + 1) * 4, XNN_CACHE_LINE);
+// Such a panel ends with room for: nr terms that make up for the inverted values; a mask for each weight; the classes
+// of a run; and a list of the steps of each run.
+static inline size_t xnn_sorted_bytes(size_t runs, size_t steps, size_t nr) {
+  return xnn_round_up((runs * steps + 1) * nr * 4 + steps + (runs * (steps + xnn_step_classes) + 1) * 4, XNN_CACHE_LINE);
 }
 
 struct xnn_quantized_gemm_args {
@@ -111,7 +111,7 @@ struct xnn_quantized_gemm_kernels {
   bool takes_f16_scales;
   bool mixes_steps;  // `pack` mixes each two steps of a run, so the tiles can neither part them nor join odd runs.
   // If not NULL, it must complete each packed panel of 8-bit weights, whose last xnn_sorted_bytes it writes.
-  void (*sort)(const struct xnn_quantized_tile* tile, size_t steps, void* panel, size_t panel_bytes);
+  void (*sort)(const struct xnn_quantized_tile* tile, size_t runs, size_t steps, void* panel, size_t panel_bytes);
 };
 
 // With a depth of 4, for an instruction set whose own kernels have 2. It has no blocks of 8-bit weights.

@@ -100,6 +100,20 @@ TEST_P(QuantizedConvolution, ShortRows) {
   }
 }
 
+TEST_P(QuantizedConvolution, NoSumOfProductsOverflows16Bits) {
+  for (int i = 0; i < 60; i++) {
+    const size_t size = random.Pick({1, 1, 3}), k = random.Size(64, 100);
+    const xnn_convolution d = {.context = context,
+                               .kernel = {size, size},
+                               .padding = xnn_padding_same,
+                               .input_channels = k,
+                               .output_channels = random.Size(1, 40),
+                               .expected_size = {3, 5}};
+    QuantizedTester tester = QuantizedTester(d, {1, 3, 5, k}).at_pair_limits(true);
+    ASSERT_TRUE(i % 4 == 0 ? tester.TestDynamic(random) : tester.TestStatic(random));
+  }
+}
+
 TEST_P(QuantizedConvolution, DynamicWholeImages) {
   for (int i = 0; i < 60; i++) {
     const xnn_convolution d = {.context = context,

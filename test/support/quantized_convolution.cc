@@ -48,12 +48,25 @@ void QuantizedTester::DrawWeights(Random& random) {
     weight = RandomInteger(random, format.type) - format.zero_point;
     if (!random.OneIn(far_one_in)) weight = std::trunc(weight / 2);
   }
+  if (at_pair_limits_) DrawPairLimits(random);
   scales_.resize(format.block_size != 0 ? weights_.size() / format.block_size
                  : random.OneIn(3)      ? 1
                                         : d_.output_channels);
   for (float& scale : scales_) scale = random.Real(0.5F, 1) / (format.type == xnn_i4 ? 8 : 128);
   if (format.block_size != 0 && random.OneIn(2)) {
     for (float& scale : scales_) scale = std::round(scale * 4096) / 4096;  // Exact in f16.
+  }
+}
+
+// Two or four equal weights that add up to 128 either way, with here and there a few that go beyond.
+void QuantizedTester::DrawPairLimits(Random& random) {
+  d_.weight_format = {.type = xnn_i8};
+  const int usual = random.Pick({32, -32, 64, -64});
+  std::fill(weights_.begin(), weights_.end(), usual);
+  for (size_t i = 0; i + 1 < weights_.size(); i++) {
+    if (!random.OneIn(200)) continue;
+    weights_[i] = random.Pick({usual + 1, usual - 1, 127, -128});
+    weights_[i + 1] = random.Pick({usual, 1, -1, 127, -128});
   }
 }
 
@@ -122,9 +135,10 @@ AssertionResult QuantizedTester::TestStatic(Random& random) {
   if (after_relu_) d_.input = {xnn_u8, d_.input.scale}, d_.output = {xnn_u8, d_.output.scale};
   if (random.OneIn(3))
     d_.activation = xnn_clamp(-20.2F * d_.output.scale, random.Pick({70.3F * d_.output.scale, INFINITY}));
-  if (random.OneIn(10)) d_.output = {xnn_i32}, d_.activation = {};
+  if (random.OneIn(at_pair_limits_ ? 2 : 10)) d_.output = {xnn_i32}, d_.activation = {};
   Array input(d_.input.type, input_shape_, random.Pick({0, 0, 3})), bias(xnn_i32, {n});
   input.Fill([&] { return RandomInteger(random, d_.input.type); });
+  if (at_pair_limits_) input.Fill([&] { return random.OneIn(3) ? Lowest(d_.input.type) : Highest(d_.input.type); });
   const bool has_bias = !random.OneIn(4);
   bias.Fill([&] { return has_bias ? random.Int(-3000, 3000) : 0; });
   // A channel that training has all but switched off has a tiny scale, and so a huge bias.

@@ -30,6 +30,11 @@ class QuantizedTester {
     after_relu_ = value;
     return *this;
   }
+  // Draws weights and inputs whose neighbouring products add up to about the most that 16 bits hold.
+  QuantizedTester& at_pair_limits(bool value) {
+    at_pair_limits_ = value;
+    return *this;
+  }
 
   // 8-bit data, whose results must be equal.
   ::testing::AssertionResult TestStatic(Random& random);
@@ -39,6 +44,7 @@ class QuantizedTester {
 
  private:
   void DrawWeights(Random& random);
+  void DrawPairLimits(Random& random);
   size_t ChannelOf(size_t weight) const;
   float ScaleOf(size_t channel, size_t depth = 0) const;
   ::testing::AssertionResult Check(Random& random, const Array& input, const Array* bias, const Shape& shape,
@@ -46,7 +52,7 @@ class QuantizedTester {
 
   xnn_convolution d_;
   Shape input_shape_;
-  bool transposed_ = false, weights_as_inputs_ = false, after_relu_ = false;
+  bool transposed_ = false, weights_as_inputs_ = false, after_relu_ = false, at_pair_limits_ = false;
   std::vector<double> weights_;  // Minus their zero point.
   std::vector<float> scales_;
   std::string kernel_;

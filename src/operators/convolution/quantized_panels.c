@@ -4,14 +4,20 @@
 #include "src/operators/convolution/outliers.h"
 
 #define MAX_GENERATED_STEPS 512
+#define MIN_SORTED_RUN 48
+#define MIN_SCALED_RUN 64
 
 const struct xnn_quantized_gemm_kernels* xnn_quantized_kernels(const struct xnn_product* product, bool nibbles) {
   const struct xnn_quantized_gemm_kernels* own = product->context->kernels->quantized_gemm;
   const struct xnn_quantized_pairs_kernels* pairs = product->context->kernels->quantized_pairs;
   if (pairs == NULL || own->depth == pairs->gemm.depth || own->lanes != pairs->gemm.lanes) return own;
-  const bool repays_sorting = !xnn_has_few_rows(product) && !product->transient;
-  const bool whole = product->weight_format.block_size == 0 && product->runs == 1 && product->run <= XNN_MAX_EXACT_TERMS;
-  return nibbles || (repays_sorting && whole) ? &pairs->gemm : own;
+  if (nibbles) return &pairs->gemm;
+  const size_t depth = xnn_times(product->runs, xnn_round_up(product->run, 4));
+  if (product->weight_format.block_size != 0 || depth > XNN_MAX_EXACT_TERMS) return own;
+  // Few weights that have a scale of their own are mostly large, and inverting costs more than widening the rows once.
+  const bool are_large = product->weight_format.scales != NULL && product->run < MIN_SCALED_RUN && product->n > product->run;
+  const bool is_short = product->runs > 1 && product->run < MIN_SORTED_RUN;
+  return are_large || is_short || xnn_has_few_rows(product) || product->transient ? own : &pairs->gemm;
 }
 
 struct xnn_quantized_panels xnn_quantized_layout(const struct xnn_quantized_gemm_kernels* kernels,
@@ -21,6 +27,7 @@ struct xnn_quantized_panels xnn_quantized_layout(const struct xnn_quantized_gemm
   return (struct xnn_quantized_panels){
       .kernels = kernels,
       .kind = kind,
+      .runs = 1,
       .bits = xnn_has_few_rows(product) || kind == xnn_sums_in_blocks ? 8 : 32 / kernels->depth,
       .offset = offset,
       .row_factor = offset - format->zero_point};
@@ -49,7 +56,7 @@ static bool is_sorted(const struct xnn_quantized_panels* layout) {
 static size_t panel_bytes(const struct xnn_quantized_panels* layout, size_t nr) {
   const size_t tables = (xnn_header_fields(layout->kind) * 4 + layout->blocks * (layout->has_f16_scales ? 2 : 4)) * nr +
                         (layout->outliers != 0 ? sizeof(struct xnn_outliers) : 0) +
-                        (is_sorted(layout) ? xnn_sorted_bytes(layout->steps, nr) : 0);
+                        (is_sorted(layout) ? xnn_sorted_bytes(layout->runs, layout->steps / layout->runs, nr) : 0);
   return xnn_plus(tables, weight_bytes(layout, nr, layout->steps + layout->outliers));
 }
 
@@ -105,7 +112,7 @@ void xnn_append_run(const struct xnn_quantized_panels* layout, struct xnn_panel_
 void xnn_end_panel(const struct xnn_quantized_panels* layout, const struct xnn_panel_packer* packer) {
   const struct xnn_quantized_tile* tile = packer->args.tile;
   if (!is_sorted(layout)) return;
-  layout->kernels->sort(tile, layout->steps, packer->header, panel_bytes(layout, tile->nr));
+  layout->kernels->sort(tile, layout->runs, layout->steps / layout->runs, packer->header, panel_bytes(layout, tile->nr));
 }
 
 xnn_result xnn_specialize_quantized(xnn_operator* op, struct xnn_quantized_panels* layout, size_t count,

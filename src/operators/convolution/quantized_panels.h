@@ -18,7 +18,7 @@ struct xnn_quantized_panels {
   const struct xnn_quantized_gemm_kernels* kernels;
   enum xnn_sums_kind kind;
   size_t bits;
-  size_t steps, blocks;  // Of a whole row.
+  size_t runs, steps, blocks;  // Of a whole row.
   bool has_f16_scales;
   // The weights' zero point is offset - row_factor. Packing takes off the first part, and the sums of rows the second.
   int32_t offset, row_factor;

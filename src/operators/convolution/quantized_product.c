@@ -50,7 +50,8 @@ static xnn_result lay_out(struct xnn_product* product, struct xnn_heap* heap) {
   self->zero_point = kernels->depth == 4 ? product->input.zero_point + flip : 0;
   self->layout =
       xnn_quantized_layout(kernels, product, product->output.type == xnn_i32 ? xnn_sums_to_floats : xnn_sums_to_bytes);
-  self->layout.steps = xnn_or_one(product->runs) * self->steps;
+  self->layout.runs = xnn_or_one(product->runs);
+  self->layout.steps = self->layout.runs * self->steps;
   if (self->layout.kind == xnn_sums_to_bytes) XNN_TRY(xnn_find_outliers(&self->layout, product, heap));
   if (keeps_nibbles(product)) self->layout.bits = 4;
   XNN_TRY(xnn_lay_out_quantized(&self->layout, product, heap));

@@ -39,28 +39,36 @@ static bool can_join(size_t nv, const vi32* first, const vi32* second) {
   return !vmask_any(overflows != 0);
 }
 
-// The list runs backwards from the panel's end: the offset of the masks, and then the steps of each class and a -1.
-static void sort(const struct xnn_quantized_tile* tile, size_t steps, void* panel, size_t panel_bytes) {
-  const size_t nv = tile->nr / VLANES, start = panel_bytes - xnn_sorted_bytes(steps, tile->nr);
-  memset(xnn_at(panel, start), 0, panel_bytes - start);
-  vi32 *weights = (vi32*)panel + xnn_header_fields(tile->kind) * nv, *masks = (vi32*)xnn_at(panel, start) + nv;
-  vi32* terms = tile->kind == xnn_sums_to_bytes ? panel : masks - nv;
-  uint8_t* classes = (uint8_t*)(masks + steps * nv);
-  for (size_t i = 0, single = SIZE_MAX; i < steps; i++) {
-    classes[i] = prepare_step(nv, weights + i * nv, masks + i * nv, terms);
-    if (classes[i] != xnn_steps_plain) continue;
-    const bool joins = single != SIZE_MAX && can_join(nv, weights + single * nv, weights + i * nv);
-    if (joins) classes[single] = classes[i] = xnn_steps_joined;
-    single = joins ? SIZE_MAX : i;
-  }
-  int32_t* list = xnn_at(panel, panel_bytes);
-  *--list = (int32_t)(start + nv * VBYTES);
+// Lists the steps of each class, and then a -1. The list runs backwards.
+static int32_t* list_steps(const uint8_t* classes, size_t steps, int32_t* list) {
   for (int class = 0; class < xnn_step_classes; class++) {
     for (size_t i = 0; i < steps; i++) {
       list[-1] = (int32_t)i;
       list -= classes[i] == class;
     }
     *--list = -1;
+  }
+  return list;
+}
+
+// From its end backwards, a panel has the distance from a weight to its mask, and then the list of each run.
+static void sort(const struct xnn_quantized_tile* tile, size_t runs, size_t steps, void* panel, size_t panel_bytes) {
+  const size_t nv = tile->nr / VLANES, room = xnn_sorted_bytes(runs, steps, tile->nr);
+  vi32* terms = memset(xnn_at(panel, panel_bytes - room), 0, room);
+  vi32 *weights = (vi32*)panel + xnn_header_fields(tile->kind) * nv, *masks = terms + nv;
+  if (tile->kind == xnn_sums_to_bytes) terms = panel;
+  uint8_t* classes = (uint8_t*)(masks + runs * steps * nv);
+  int32_t* list = xnn_at(panel, panel_bytes);
+  *--list = (int32_t)(masks - weights) * VBYTES;
+  for (; runs != 0; runs--, weights += steps * nv, masks += steps * nv) {
+    for (size_t i = 0, single = SIZE_MAX; i < steps; i++) {
+      classes[i] = prepare_step(nv, weights + i * nv, masks + i * nv, terms);
+      if (classes[i] != xnn_steps_plain) continue;
+      const bool joins = single != SIZE_MAX && can_join(nv, weights + single * nv, weights + i * nv);
+      if (joins) classes[single] = classes[i] = xnn_steps_joined;
+      single = joins ? SIZE_MAX : i;
+    }
+    list = list_steps(classes, steps, list);
   }
 }
 
@@ -71,16 +79,9 @@ XNN_INLINE void load_step(const struct shape s, const char* from, ptrdiff_t step
   }
 }
 
-// Returns what follows the weights.
-XNN_INLINE const char* multiply_sorted(const struct shape s, vi32* sums, const char* const* rows,
-                                       const struct xnn_quantized_gemm_args* g, const char* panel, const char* weights) {
-  const char* a[MAX_TILE_ROWS];
-  XNN_UNROLL for (int i = 0; i < s.mr; i++) a[i] = opaque_pointer(rows[i] + g->a.run_offsets[0]);
-  const int32_t* list = (const int32_t*)(panel + g->panel_stride);
-  const char* masks = panel + *--list;
-  if (s.kind != xnn_sums_to_bytes) {
-    XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] = vi32_add(sums[i], ((const vi32*)masks)[i % s.nv - s.nv]);
-  }
+// Returns the list that follows.
+XNN_INLINE const int32_t* multiply_listed(const struct shape s, vi32* sums, const char* const* a, const int32_t* list,
+                                          const char* weights, const char* masks) {
   vi32 b[2][MAX_TILE_VECTORS];
   for (ptrdiff_t step; (step = *--list) >= 0;) {
     const ptrdiff_t second = *--list;
@@ -100,7 +101,26 @@ XNN_INLINE const char* multiply_sorted(const struct shape s, vi32* sums, const c
   for (ptrdiff_t step; !XNN_LIKELY((step = *--list) < 0);) {
     multiply_step(s, sums, a, 4 * step, weights + step * s.nv * VBYTES, 0);
   }
-  return weights + g->steps * s.nv * VBYTES;
+  return list;
+}
+
+// Returns what follows the weights.
+XNN_INLINE const char* multiply_sorted(const struct shape s, vi32* sums, const char* const* rows,
+                                       const struct xnn_quantized_gemm_args* g, const char* panel, const char* weights) {
+  const int32_t* list = (const int32_t*)(panel + g->panel_stride);
+  const size_t to_masks = (size_t)*--list;
+  if (s.kind != xnn_sums_to_bytes) {
+    const vi32* terms = (const vi32*)(weights + to_masks) - s.nv;
+    XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] = vi32_add(sums[i], terms[i % s.nv]);
+  }
+  size_t r = 0;
+  do {
+    const char* a[MAX_TILE_ROWS];
+    XNN_UNROLL for (int i = 0; i < s.mr; i++) a[i] = opaque_pointer(rows[i] + g->a.run_offsets[r]);
+    list = multiply_listed(s, sums, a, list, weights, weights + to_masks);
+    weights += g->steps * s.nv * VBYTES;
+  } while (++r < g->runs);
+  return weights;
 }
 
 #endif  // XNN_UKERNELS_AVX2_SORTED_STEPS_H_
