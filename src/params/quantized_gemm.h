@@ -33,7 +33,7 @@ struct xnn_outliers {
 // need for no such sum to overflow, whatever the rows are.
 enum xnn_step_class {
   xnn_steps_joined,     // Listed in twos, which fit 16 bits together.
-  xnn_steps_plain,      //
+  xnn_steps_plain,      // They fit one at a time.
   xnn_steps_inverted,   // Where two weights would overflow, one is negated, and a mask inverts the bits of its value.
   xnn_steps_in_halves,  // Both are -128, which has no negative.
   xnn_step_classes,
@@ -42,7 +42,8 @@ enum xnn_step_class {
 // Such a panel ends with room for: nr terms that make up for the inverted values; a mask for each weight; the classes
 // of a run; and a list of the steps of each run.
 static inline size_t xnn_sorted_bytes(size_t runs, size_t steps, size_t nr) {
-  return xnn_round_up((runs * steps + 1) * nr * 4 + steps + (runs * (steps + xnn_step_classes) + 1) * 4, XNN_CACHE_LINE);
+  return xnn_round_up((runs * steps + 1) * nr * 4 + steps + (runs * (steps + xnn_step_classes) + 1) * 4,
+                      XNN_CACHE_LINE);
 }
 
 struct xnn_quantized_gemm_args {

@@ -12,7 +12,8 @@
 XNN_INLINE void stage_vector(const void* from, void* to, size_t count, uint8_t flip, int16_t zero_point) {
   vi32 values = (vi32)((vu8)vbytes_load_n(from, count) ^ flip);
   if (VDOT_DEPTH == 2) values = vi16_widen(xnn_u8, values);
-  if (VDOT_DEPTH == 2 && VLANES == 8 && count == VECTOR_VALUES) values = vi16_load_widened(xnn_u8, from) ^ flip * 0x10001;
+  if (VDOT_DEPTH == 2 && VLANES == 8 && count == VECTOR_VALUES)
+    values = vi16_load_widened(xnn_u8, from) ^ flip * 0x10001;
   if (VDOT_DEPTH == 2) values = (vi32)((vi16)values - zero_point);
   vbytes_store_n(to, values, count * VALUE_SIZE);
 }

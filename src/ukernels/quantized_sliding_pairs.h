@@ -14,7 +14,7 @@ struct slider {
   size_t line, lines;  // Padding is out of range, having wrapped if it lies before.
   const char* block;
   char* output;
-  vi32 third;            // Of the line before.
+  vi32 third;             // Of the line before.
   vi32 begun[4], due[4];  // The sums that have had one line, and two.
 };
 

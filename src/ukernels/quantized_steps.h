@@ -135,35 +135,6 @@ XNN_INLINE void multiply_step(const struct shape s, vi32* sums, const char* cons
   multiply_rows(s, sums, a, offset, b);
 }
 
-#ifdef VDOT_IN_PAIRS
-// Takes one or two steps whose products add up within 16 bits in each half of a lane. Optional masks invert values.
-XNN_INLINE void multiply_in_pairs(const struct shape s, const int steps, vi32* sums, const char* const* a,
-                                  const size_t* offsets, vi32 b[][MAX_TILE_VECTORS], const vi32* masks) {
-  XNN_UNROLL for (int i = 0; i < s.mr; i++) {
-    XNN_UNROLL for (int j = 0; j < s.nv; j++) {
-      const vi32 x = vi32_splat(load_i32(a[i] + offsets[0]));
-      vi16 pairs = vi16_dot_pairs(masks != NULL ? x ^ masks[j] : x, b[0][j]);
-      if (steps == 2) pairs += vi16_dot_pairs(vi32_splat(load_i32(a[i] + offsets[1])), b[1][j]);
-      sums[i * s.nv + j] = vi32_add_pairs(sums[i * s.nv + j], pairs, s.bits == 4 ? 16 : 1, steps * s.mr * s.nv >= 16);
-    }
-  }
-}
-#endif
-
-// Takes the steps that one vector of each column's weights holds.
-XNN_INLINE void multiply_stored(const struct shape s, vi32* sums, const char* const* a, size_t* offset,
-                                const char* weights) {
-#ifdef VDOT_IN_PAIRS
-  vi32 b[2][MAX_TILE_VECTORS];
-  XNN_UNROLL for (int i = 0; i < 2 * s.nv; i++) b[i % 2][i / 2] = load_weights(4, weights + i / 2 * VBYTES, i % 2);
-  multiply_in_pairs(s, 2, sums, a, (size_t[]){*offset, *offset + 4}, b, NULL);
-  *offset += 8;
-#else
-  const int halves = s.bits == 4 ? 2 : 1;
-  XNN_UNROLL for (int half = 0; half < halves; half++, *offset += 4) multiply_step(s, sums, a, *offset, weights, half);
-#endif
-}
-
 #endif
 
 #if !VDOT_SQUARES
@@ -215,6 +186,36 @@ XNN_INLINE const char* multiply_run(const struct shape s, vi32* sums, const char
   return weights + stored;
 }
 
+#elif defined(VDOT_IN_PAIRS)
+
+// Takes one or two steps whose products add up within 16 bits in each half of a lane. Optional masks invert values.
+XNN_INLINE void multiply_in_pairs(const struct shape s, const int steps, vi32* sums, const char* const* a,
+                                  const size_t* offsets, vi32 b[][MAX_TILE_VECTORS], const vi32* masks) {
+  XNN_UNROLL for (int i = 0; i < s.mr; i++) {
+    XNN_UNROLL for (int j = 0; j < s.nv; j++) {
+      const vi32 x = vi32_splat(load_i32(a[i] + offsets[0]));
+      vi16 pairs = vi16_dot_pairs(masks != NULL ? x ^ masks[j] : x, b[0][j]);
+      if (steps == 2) pairs += vi16_dot_pairs(vi32_splat(load_i32(a[i] + offsets[1])), b[1][j]);
+      sums[i * s.nv + j] = vi32_add_pairs(sums[i * s.nv + j], pairs, s.bits == 4 ? 16 : 1, steps * s.mr * s.nv >= 16);
+    }
+  }
+}
+
+// Of 4-bit weights, which cannot overflow two steps. Those of 8 bits are sorted first.
+XNN_INLINE const char* multiply_run(const struct shape s, vi32* sums, const char* const* a, size_t offset, size_t steps,
+                                    const char* weights, size_t ahead) {
+  (void)ahead;
+  const size_t end = offset + steps * 4;
+  do {
+    if (s.mr == 1) prefetch_weights(weights, s.nv * VBYTES);
+    vi32 b[2][MAX_TILE_VECTORS];
+    XNN_UNROLL for (int i = 0; i < 2 * s.nv; i++) b[i % 2][i / 2] = load_weights(4, weights + i / 2 * VBYTES, i % 2);
+    multiply_in_pairs(s, 2, sums, a, (size_t[]){offset, offset + 4}, b, NULL);
+    weights += s.nv * VBYTES;
+  } while ((offset += 2 * 4) != end);
+  return weights;
+}
+
 #else
 
 // One row has too few sums to hide the latency of a dot product, so its steps take turns on several sets of them.
@@ -236,19 +237,15 @@ XNN_INLINE const char* multiply_one_row(const struct shape s, vi32* sums, const 
 // Takes at least one step, and returns the weights that follow.
 XNN_INLINE const char* multiply_run(const struct shape s, vi32* sums, const char* const* a, size_t offset, size_t steps,
                                     const char* weights, size_t ahead) {
+  const int halves = s.bits == 4 ? 2 : 1;
   const size_t end = offset + steps * 4;
-#ifndef VDOT_IN_PAIRS
   if (s.mr == 1 && (s.kind != xnn_sums_in_blocks || ahead != 0)) {
     weights = multiply_one_row(s, sums, a, &offset, end, weights, ahead != 0);
     if (offset == end) return weights;
   }
-#endif
   do {
-#ifdef VDOT_IN_PAIRS
-    if (s.mr == 1) prefetch_weights(weights, s.nv * VBYTES);
-#endif
     if (VREGISTERS == 32 && s.nv == 4 && s.mr > 2) __builtin_prefetch(weights + ahead, 0, 2);
-    multiply_stored(s, sums, a, &offset, weights);
+    XNN_UNROLL for (int half = 0; half < halves; half++, offset += 4) multiply_step(s, sums, a, offset, weights, half);
     weights += s.nv * stored_bytes(s.bits);
   } while (offset != end);
   return weights;

@@ -12,6 +12,13 @@
 
 #define TAKES_F16_SCALES (VLANES >= 8 || VBY_LANE)  // An instruction widens them.
 
+// Only AVX2 has been measured to gain.
+#if VLANES == 8 && !defined(__AVXVNNI__)
+#define HAS_USUAL_LOOP true
+#else
+#define HAS_USUAL_LOOP false
+#endif
+
 // How far from its weights a tile prefetches. Tall ones take turns at the vectors of each step of the next panel.
 XNN_INLINE size_t ahead_of(const struct shape s, const struct xnn_quantized_gemm_args* g, size_t row) {
   return s.mr == 1 ? streams(s, g) : g->panel_stride + row / s.mr % s.nv * VBYTES;
@@ -234,6 +241,34 @@ XNN_INLINE void multiply_tile(const struct shape s, const struct xnn_quantized_g
   finish_tile(s.mr, s.nv, tile, &g->epilogue, row, column, layout->columns - (size_t)(s.nv - 1) * VLANES);
 }
 
+// A small tile with a short K takes hardly longer than the tests around it, so the usual case has a loop with none.
+// Returns the rows that it has done.
+XNN_INLINE size_t multiply_usual(const struct shape s, const struct xnn_quantized_gemm_args* g, size_t column,
+                                 const char* panel) {
+  static const size_t no_offset = 0;
+  const size_t nr = (size_t)s.nv * VLANES;
+  const char* weights_end = panel + (xnn_header_fields(s.kind) + g->steps) * s.nv * VBYTES;
+  if (s.kind != xnn_sums_to_bytes || s.bits != 32 / VDOT_DEPTH || g->runs != 1 || g->a.row_offsets != NULL ||
+      g->row_terms != NULL || g->requantization.overflows || g->n - column < nr ||
+      outliers_at(g, weights_end) != NULL) {
+    return 0;
+  }
+  struct xnn_quantized_gemm_args usual = {
+      .a = {.data = xnn_at(g->a.data, g->a.run_offsets[0]), .stride = g->a.stride, .run_offsets = &no_offset},
+      .steps = g->steps,
+      .panel_stride = g->panel_stride,
+      .requantization = g->requantization,
+      .epilogue = {.output = xnn_at(g->epilogue.output, column), .output_stride = g->epilogue.output_stride}};
+  usual.requantization.overflows = false;
+  const struct byte_layout layout = {nr, false, vi32_packed_lane(vi32_iota())};
+  for (size_t left = g->a.count / s.mr; left != 0; left--) {
+    multiply_tile(s, &usual, 0, 0, panel, &layout);
+    usual.a.data = xnn_at(usual.a.data, s.mr * usual.a.stride);
+    usual.epilogue.output = opaque_pointer(xnn_at(usual.epilogue.output, s.mr * usual.epilogue.output_stride));
+  }
+  return g->a.count / s.mr * s.mr;
+}
+
 XNN_INLINE void multiply(const struct shape s, const struct xnn_quantized_gemm_args* g) {
   const size_t nr = (size_t)s.nv * VLANES, m = g->a.count, n = g->n;
   // The last rows take the smallest tile that still hides the latency of a dot product.
@@ -241,7 +276,7 @@ XNN_INLINE void multiply(const struct shape s, const struct xnn_quantized_gemm_a
   const char* panel = g->weights;
   for (size_t column = 0; column < n; column += nr, panel += g->panel_stride) {
     const struct byte_layout layout = byte_layout_of(s, g, column);
-    size_t row = 0;
+    size_t row = HAS_USUAL_LOOP ? multiply_usual(s, g, column, panel) : 0;
     for (; row + s.mr <= m; row += s.mr) multiply_tile(s, g, row, column, panel, &layout);
     for (; s.kind == xnn_sums_to_bytes && row + few <= m; row += few) {
       multiply_tile((struct shape){s.kind, s.bits, few, s.nv}, g, row, column, panel, &layout);

@@ -106,8 +106,8 @@ xnn_result xnn_pack_quantized_filter(struct xnn_conv* conv, struct xnn_quantized
   filter->kernel = filter->slides ? sliding : kernels->any_window;
   filter->name = filter->slides ? kernels->sliding_name : kernels->name;
   filter->groups = !filter->slides || kernels->depth == 2 ? xnn_ceil_div(xnn_conv_taps(conv), kernels->depth)
-                   : size == 3     ? 3
-                                   : XNN_WIDE_GROUPS;
+                   : size == 3                            ? 3
+                                                          : XNN_WIDE_GROUPS;
   filter->pixels = xnn_conv_expected_output(conv, xnn_width) == 1 ? 1 : period_pixels(d->output_channels, vector);
   filter->flip = xnn_sign_flip(d->input.type) ^ xnn_sign_flip(kernels->input_type);
   filter->padding = (uint8_t)d->input.zero_point ^ filter->flip;

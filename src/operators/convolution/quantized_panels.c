@@ -4,8 +4,6 @@
 #include "src/operators/convolution/outliers.h"
 
 #define MAX_GENERATED_STEPS 512
-#define MIN_SORTED_RUN 48
-#define MIN_SCALED_RUN 64
 
 const struct xnn_quantized_gemm_kernels* xnn_quantized_kernels(const struct xnn_product* product, bool nibbles) {
   const struct xnn_quantized_gemm_kernels* own = product->context->kernels->quantized_gemm;
@@ -13,11 +11,12 @@ const struct xnn_quantized_gemm_kernels* xnn_quantized_kernels(const struct xnn_
   if (pairs == NULL || own->depth == pairs->gemm.depth || own->lanes != pairs->gemm.lanes) return own;
   if (nibbles) return &pairs->gemm;
   const size_t depth = xnn_times(product->runs, xnn_round_up(product->run, 4));
-  if (product->weight_format.block_size != 0 || depth > XNN_MAX_EXACT_TERMS) return own;
-  // Few weights that have a scale of their own are mostly large, and inverting costs more than widening the rows once.
-  const bool are_large = product->weight_format.scales != NULL && product->run < MIN_SCALED_RUN && product->n > product->run;
-  const bool is_short = product->runs > 1 && product->run < MIN_SORTED_RUN;
-  return are_large || is_short || xnn_has_few_rows(product) || product->transient ? own : &pairs->gemm;
+  const struct xnn_weight_format* format = &product->weight_format;
+  if (format->block_size != 0 || depth > XNN_MAX_EXACT_TERMS) return own;
+  // Sorting costs each run a few branches. And of few weights with a scale of their own most are large, so that many
+  // steps are inverted; widening then costs less, unless it serves only a few columns.
+  const size_t least_run = product->runs > 1 ? 48 : product->n <= product->run ? 0 : format->scales != NULL ? 64 : 24;
+  return product->run < least_run || xnn_has_few_rows(product) || product->transient ? own : &pairs->gemm;
 }
 
 struct xnn_quantized_panels xnn_quantized_layout(const struct xnn_quantized_gemm_kernels* kernels,
@@ -112,7 +111,8 @@ void xnn_append_run(const struct xnn_quantized_panels* layout, struct xnn_panel_
 void xnn_end_panel(const struct xnn_quantized_panels* layout, const struct xnn_panel_packer* packer) {
   const struct xnn_quantized_tile* tile = packer->args.tile;
   if (!is_sorted(layout)) return;
-  layout->kernels->sort(tile, layout->runs, layout->steps / layout->runs, packer->header, panel_bytes(layout, tile->nr));
+  layout->kernels->sort(tile, layout->runs, layout->steps / layout->runs, packer->header,
+                        panel_bytes(layout, tile->nr));
 }
 
 xnn_result xnn_specialize_quantized(xnn_operator* op, struct xnn_quantized_panels* layout, size_t count,

@@ -44,7 +44,8 @@ static inline bool xnn_has_few_rows(const struct xnn_product* product) {
 const struct xnn_quantized_gemm_kernels* xnn_quantized_kernels(const struct xnn_product* product, bool nibbles);
 
 // A layout without its steps: with the bits that run fastest, and the offset that brings every weight into them.
-struct xnn_quantized_panels xnn_quantized_layout(const struct xnn_quantized_gemm_kernels* kernels, const struct xnn_product* product, enum xnn_sums_kind kind);
+struct xnn_quantized_panels xnn_quantized_layout(const struct xnn_quantized_gemm_kernels* kernels,
+                                                 const struct xnn_product* product, enum xnn_sums_kind kind);
 
 // Also sets the product's kernel, panels, packed size and speed.
 xnn_result xnn_lay_out_quantized(struct xnn_quantized_panels* layout, struct xnn_product* product,

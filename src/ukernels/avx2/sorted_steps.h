@@ -41,7 +41,7 @@ static bool can_join(size_t nv, const vi32* first, const vi32* second) {
 
 // Lists the steps of each class, and then a -1. The list runs backwards.
 static int32_t* list_steps(const uint8_t* classes, size_t steps, int32_t* list) {
-  for (int class = 0; class < xnn_step_classes; class++) {
+  for (int class = 0; class < xnn_step_classes; class ++) {
     for (size_t i = 0; i < steps; i++) {
       list[-1] = (int32_t)i;
       list -= classes[i] == class;
@@ -106,7 +106,8 @@ XNN_INLINE const int32_t* multiply_listed(const struct shape s, vi32* sums, cons
 
 // Returns what follows the weights.
 XNN_INLINE const char* multiply_sorted(const struct shape s, vi32* sums, const char* const* rows,
-                                       const struct xnn_quantized_gemm_args* g, const char* panel, const char* weights) {
+                                       const struct xnn_quantized_gemm_args* g, const char* panel,
+                                       const char* weights) {
   const int32_t* list = (const int32_t*)(panel + g->panel_stride);
   const size_t to_masks = (size_t)*--list;
   if (s.kind != xnn_sums_to_bytes) {

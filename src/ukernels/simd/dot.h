@@ -8,7 +8,8 @@
 #include "src/ukernels/simd/blocks.h"
 #include "src/ukernels/simd/bytes.h"
 
-#if VLANES == 1 || defined(__AVX512VNNI__) || defined(__AVXVNNI__) || defined(__ARM_FEATURE_DOTPROD) || defined(VDOT_IN_PAIRS)
+#if VLANES == 1 || defined(__AVX512VNNI__) || defined(__AVXVNNI__) || defined(__ARM_FEATURE_DOTPROD) || \
+    defined(VDOT_IN_PAIRS)
 #define VDOT_DEPTH 4
 #else
 #define VDOT_DEPTH 2
