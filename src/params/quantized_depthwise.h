@@ -69,8 +69,7 @@ struct xnn_quantized_depthwise_kernels {
   xnn_quantized_depthwise_fn* any_window;
   // For 3x3 and 5x5 windows, by vertical stride. May be NULL. Each row of the window is a group: its columns 0, 1, 2
   // and 1, or 0, 1, 3 and 4. The middle column of five is two more groups: rows 0, 1, 1 and 2, and 2, 3, 3 and 4.
-  // With a depth of 2 they pad, and the groups are the first two columns of each row, then of the third column nothing
-  // and row 0, and rows 1 and 2.
+  // With a depth of 2 they pad and flip, and the taps are in order but for the last column, which follows a zero.
   xnn_quantized_depthwise_fn* sliding[2][2];
   // Copies `count` pixels of `size` bytes that are `step` apart, and flips their bytes. May write a vector too many.
   void (*gather)(const void* from, size_t step, size_t size, size_t count, uint8_t flip, void* to);

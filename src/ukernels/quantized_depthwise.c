@@ -2,11 +2,21 @@
 #include "src/ukernels/quantized_strip.h"
 
 #define SLIDES (VDOT_DEPTH == 4 ? VLANES > 1 : VLANES == 8)
+#define SLIDES_5 (SLIDES && (VREGISTERS == 32 || VDOT_DEPTH == 2))
 
 #if SLIDES && VDOT_DEPTH == 4
 #include "src/ukernels/quantized_sliding.h"
 #elif SLIDES
 #include "src/ukernels/quantized_sliding_pairs.h"
+#endif
+
+#if SLIDES
+static void slide_3_by_1(const args* d) { for_each_strip(d, slide_strip, 3, 1); }
+static void slide_3_by_2(const args* d) { for_each_strip(d, slide_strip, 3, 2); }
+#endif
+#if SLIDES_5
+static void slide_5_by_1(const args* d) { for_each_strip(d, slide_strip, 5, 1); }
+static void slide_5_by_2(const args* d) { for_each_strip(d, slide_strip, 5, 2); }
 #endif
 
 #if defined(__aarch64__) && VDOT_DEPTH == 2
@@ -140,7 +150,7 @@ XNN_KERNELS(quantized_depthwise) = {
 #if SLIDES
     .sliding_name = XNN_ISA_NAME " qdepthwise_sliding",
     .sliding[0] = {slide_3_by_1, slide_3_by_2},
-#if VREGISTERS == 32
+#if SLIDES_5
     .sliding[1] = {slide_5_by_1, slide_5_by_2},
 #endif
 #endif

@@ -233,11 +233,4 @@ XNN_INLINE size_t slide_strip(const args* d, const struct strip* strip, size_t p
                 : slide(d, strip, periods, window, stride, any_format);
 }
 
-static void slide_3_by_1(const args* d) { for_each_strip(d, slide_strip, 3, 1); }
-static void slide_3_by_2(const args* d) { for_each_strip(d, slide_strip, 3, 2); }
-#if VREGISTERS == 32
-static void slide_5_by_1(const args* d) { for_each_strip(d, slide_strip, 5, 1); }
-static void slide_5_by_2(const args* d) { for_each_strip(d, slide_strip, 5, 2); }
-#endif
-
 #endif  // XNN_UKERNELS_QUANTIZED_SLIDING_H_

@@ -138,12 +138,11 @@ static size_t choose_period(const struct xnn_conv* conv, struct depthwise* self)
   const size_t channels = conv->d.output_channels, vector = 4 * filter->kernels->lanes;
   const size_t pixels = conv->post.output_stride == channels && width->output > 1 ? filter->pixels : 1;
   const bool pads = xnn_reads_padding(width) || xnn_reads_padding(&conv->axes[xnn_height]);
-  const bool can_pad = filter->slides && (filter->kernels->masked || filter->kernels->depth == 2);
-  const bool readable = (can_pad || !pads) && (filter->kernels->masked || channels % vector == 0);
-  const bool flips = filter->kernels->masked && filter->slides;
-  self->staged = !readable || (filter->flip != 0 && !flips) || channels != conv->d.input_channels;
+  const bool pads_and_flips = filter->slides && (filter->kernels->masked || filter->kernels->depth == 2);
+  const bool readable = (pads_and_flips || !pads) && (filter->kernels->masked || channels % vector == 0);
+  self->staged = !readable || (filter->flip != 0 && !pads_and_flips) || channels != conv->d.input_channels;
   const bool dense = conv->input_stride == channels;
-  self->skips = !self->staged && flips && dense && width->stride == 2 && width->dilation == 1 &&
+  self->skips = !self->staged && filter->kernels->masked && filter->slides && dense && width->stride == 2 && width->dilation == 1 &&
                 conv->axes[xnn_height].stride == 2 && channels + (channels & -channels) >= vector;
   if (self->staged || self->skips || (width->stride == 1 && dense)) return pixels;
   // Pixels that are not adjacent share a vector only if they are staged.

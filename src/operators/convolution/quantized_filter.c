@@ -24,7 +24,10 @@ static size_t slot_of(const struct xnn_quantized_filter* filter, size_t tap, boo
   static const uint8_t middles_of_five[2][5] = {{20, 21, 23, 25, 27}, {48, 22, 24, 26, 55}};
   const size_t second_set = is_rest ? 4 * filter->groups : 0;
   if (!filter->slides) return second_set + tap;
-  if (filter->kernels->depth == 2) return tap % 3 == 2 ? 7 + tap / 3 : tap / 3 * 2 + tap % 3;
+  if (filter->kernels->depth == 2) {
+    const size_t size = filter->groups == 5 ? 3 : 5, row = tap / size;
+    return tap % size == size - 1 ? size * (size - 1) + 1 + row : tap - row;
+  }
   if (filter->groups == 3) return tap / 3 * 4 + (is_rest && tap % 3 == 1 ? 3 : second_set + tap % 3);
   return tap % 5 == 2 ? middles_of_five[is_rest][tap / 5] : second_set + tap / 5 * 4 + tap % 5 - (tap % 5 > 2);
 }

@@ -199,19 +199,21 @@ XNN_INLINE vi32 vbytes_unblock(vi32 packed) {
   return VLANES <= 4 ? packed : (vi32)vf32_permute((vf32)packed, vi32_packed_lane(vi32_iota()));
 }
 
-// Gathers byte p of each of VDOT_DEPTH vectors into the lane whose result vbytes_pack puts at p.
-XNN_INLINE void vdot_interleave(const vi32 rows[VDOT_DEPTH], vi32 lanes[4]) {
-  XNN_UNROLL for (int j = 0; j < 4; j++) {
+// Of four vectors, the jth. They have byte p of each of VDOT_DEPTH rows in the lane whose result vbytes_pack puts at p.
+XNN_INLINE vi32 vdot_interleaved(const vi32 rows[VDOT_DEPTH], const int j) {
 #if VLANES == 1
-    uint32_t bytes = 0;
-    XNN_UNROLL for (int i = 0; i < 4; i++) bytes |= (uint32_t)(uint8_t)(rows[i][0] >> 8 * j) << 8 * i;
-    lanes[j] = (vi32){(int32_t)bytes};
+  uint32_t bytes = 0;
+  XNN_UNROLL for (int i = 0; i < 4; i++) bytes |= (uint32_t)(uint8_t)(rows[i][0] >> 8 * j) << 8 * i;
+  return (vi32){(int32_t)bytes};
 #elif VDOT_DEPTH == 4
-    lanes[j] = vblocks_zip(2, j % 2, vblocks_zip(1, j / 2, rows[0], rows[1]), vblocks_zip(1, j / 2, rows[2], rows[3]));
+  return vblocks_zip(2, j % 2, vblocks_zip(1, j / 2, rows[0], rows[1]), vblocks_zip(1, j / 2, rows[2], rows[3]));
 #else
-    lanes[j] = vblocks_zip(1, j % 2, vblocks_zip(1, j / 2, rows[0], rows[1]), (vi32){0});
+  return vblocks_zip(1, j % 2, vblocks_zip(1, j / 2, rows[0], rows[1]), (vi32){0});
 #endif
-  }
+}
+
+XNN_INLINE void vdot_interleave(const vi32 rows[VDOT_DEPTH], vi32 lanes[4]) {
+  XNN_UNROLL for (int j = 0; j < 4; j++) lanes[j] = vdot_interleaved(rows, j);
 }
 
 #if VMASKED
