@@ -27,6 +27,7 @@ XNN_INLINE vf32 squares(enum xnn_type type, const void* state, size_t at, size_t
 
 XNN_INLINE vf32 fetching_squares(enum xnn_type type, const void* state, size_t at, size_t n) {
   const struct row* r = state;
+  if (VLANES == 8 && at % ROW_SUM_LANES != 0) return squares(type, state, at, n);  // In the same cache line.
   XNN_UNROLL for (int i = 0; i < 2; i++) __builtin_prefetch(xnn_at(r->upcoming[i], at * xnn_type_size(type)));
   return squares(type, state, at, n);
 }

@@ -4,10 +4,11 @@
 #include "src/ukernels/half.h"
 #include "src/ukernels/simd/blocks.h"
 
-#define TILE 4           // Vectors that are pooled side by side.
-#define CHAINS 4         // Interleaved partial results of a global pool, on every instruction set.
-#define BLOCK_TAPS 2048  // Summed apart, which keeps the rounding error of a large image small.
-#define GLOBAL_TILE (VREGISTERS / 8)
+#define TILE 4  // Vectors that are pooled side by side.
+#define CHAINS \
+  (VLANES == 8 ? 2 : 4)  // Interleaved partial results of a global pool. Fewer leave registers for wider tiles.
+#define BLOCK_TAPS (512 * CHAINS)  // Summed apart, which keeps the rounding error of a large image small.
+#define GLOBAL_TILE (VREGISTERS / 2 / CHAINS)
 
 typedef const enum xnn_pool_variant variant;
 

@@ -6,7 +6,7 @@
 
 #define WAYS 4         // Independent accumulators.
 #define CHUNK_ROWS 32  // Totals grow by chunks, which keeps long sums accurate and wide matrices streaming.
-#define CHUNK_BYTE_ROWS 128
+#define CHUNK_BYTE_ROWS (VLANES == 8 ? 256 : 128)  // Their sum fits 16 bits.
 #define CHUNK_VECTORS 256
 #define LONG_VECTORS 16  // A row of this many needs accumulators of its own.
 
@@ -89,6 +89,19 @@ XNN_INLINE void take_bytes(struct byte_totals* totals, vi32 bytes) {
   totals->odd += (vu16)bytes >> 8;
 }
 
+XNN_INLINE void write_byte_totals(const struct kind k, const struct xnn_fold* f, struct xnn_range rows, size_t column,
+                                  size_t n, struct byte_totals t) {
+  const vu32 evens = k.operation == SUM ? (vu32)(t.pairs - (t.odd << 8)) : (vu32)((vu16)t.max & 0xFF);
+  const vu32 odds = k.operation == SUM ? (vu32)t.odd : (vu32)((vu16)t.max >> 8);
+  const vf32 first = (vf32)((evens & 0xFFFF) | odds << 16), second = (vf32)(evens >> 16 | (odds & 0xFFFF0000));
+  const vf32 in_order[2] = {vf32_zip_low(first, second), vf32_zip_high(first, second)};
+  for (size_t at = 0; at < n; at += VLANES) {
+    const vi32 totals = vi32_widen_u16(vbytes_load_half(xnn_at(in_order, 2 * at)));
+    write_totals(k, xnn_at(f->totals, 4 * (column + at)), (vf32)totals, xnn_min(n - at, VLANES),
+                 f->resume || rows.begin != 0);
+  }
+}
+
 // A whole vector of bytes a row, which are widened only at the end.
 XNN_INLINE void fold_byte_columns(const struct kind k, const struct xnn_fold* f, struct xnn_range rows, size_t column,
                                   size_t n) {
@@ -103,15 +116,18 @@ XNN_INLINE void fold_byte_columns(const struct kind k, const struct xnn_fold* f,
   if (left != 0) take_bytes(&ways[0], vbytes_load_n(x, n) ^ flip);
   const vi32 max = vbytes_clamp(ways[0].max, ways[1].max, vi32_splat(-1));
   const vu16 pairs = ways[0].pairs + ways[1].pairs, odd = ways[0].odd + ways[1].odd;
-  const vu32 evens = k.operation == SUM ? (vu32)(pairs - (odd << 8)) : (vu32)((vu16)max & 0xFF);
-  const vu32 odds = k.operation == SUM ? (vu32)odd : (vu32)((vu16)max >> 8);
-  const vf32 first = (vf32)((evens & 0xFFFF) | odds << 16), second = (vf32)(evens >> 16 | (odds & 0xFFFF0000));
-  const vf32 in_order[2] = {vf32_zip_low(first, second), vf32_zip_high(first, second)};
-  for (size_t at = 0; at < n; at += VLANES) {
-    const vi32 totals = vi32_widen_u16(vbytes_load_half(xnn_at(in_order, 2 * at)));
-    write_totals(k, xnn_at(f->totals, 4 * (column + at)), (vf32)totals, xnn_min(n - at, VLANES),
-                 f->resume || rows.begin != 0);
+  write_byte_totals(k, f, rows, column, n, (struct byte_totals){max, pairs, odd});
+}
+
+// Two vectors a row, where one would leave half a cache line for another pass.
+XNN_INLINE void fold_byte_lines(const struct kind k, const struct xnn_fold* f, struct xnn_range rows, size_t column) {
+  const vi32 flip = vbytes_repeat(&f->flip, 1);
+  struct byte_totals sides[2] = {0};
+  const char* x = xnn_at(f->input, rows.begin * f->stride + column);
+  for (size_t left = xnn_length(rows); left != 0; left--, x = xnn_at(x, f->stride)) {
+    XNN_UNROLL for (int j = 0; j < 2; j++) take_bytes(&sides[j], vbytes_load(x + j * VBYTES) ^ flip);
   }
+  XNN_UNROLL for (int j = 0; j < 2; j++) write_byte_totals(k, f, rows, column + j * VBYTES, VBYTES, sides[j]);
 }
 
 XNN_INLINE void down(const struct kind k, const struct xnn_fold f) {
@@ -121,6 +137,8 @@ XNN_INLINE void down(const struct kind k, const struct xnn_fold f) {
     const struct xnn_range rows = {row, xnn_min(row + (bytes ? CHUNK_BYTE_ROWS : CHUNK_ROWS), f.rows)};
     size_t column = 0;
     if (bytes) {
+      for (; VLANES == 8 && column + 2 * VBYTES <= f.columns; column += 2 * VBYTES)
+        fold_byte_lines(k, &f, rows, column);
       for (; column + VBYTES <= f.columns; column += VBYTES) fold_byte_columns(k, &f, rows, column, VBYTES);
       if (column < f.columns) fold_byte_columns(k, &f, rows, column, f.columns - column);
     } else {
@@ -194,6 +212,35 @@ XNN_INLINE void fold_rows(const struct kind k, const struct xnn_fold* f, size_t 
   for (size_t j = 0; long_part != 0 && j < count; j++) parts[j] = fold_long_part(k, f, first + j, long_part, parts[j]);
 }
 
+// The same totals for whole groups of VLANES rows that are not long, with a register for each. Returns the number done.
+XNN_INLINE size_t fold_groups(const struct kind k, const struct xnn_fold* f) {
+  const size_t size = xnn_type_size(k.type), last = (f->columns - 1) / VLANES * VLANES;
+  const vmask used = vmask_first(f->columns - last);
+  size_t row = 0;
+  for (; (row + VLANES - 1) * f->columns + last + VLANES <= f->rows * f->columns; row += VLANES) {
+    vf32 parts[VLANES];
+    XNN_UNROLL for (int j = 0; j < VLANES; j++) {
+      parts[j] = vf32_select(used, whole_term(k, f, row + j, last, target_of(k, f, row + j)), neutral(k));
+    }
+    for (size_t column = 0; column < last; column += VLANES) {
+      XNN_UNROLL for (int j = 0; j < VLANES; j++) {
+        // The processor cannot follow so many rows, so the next group is fetched in order.
+        const size_t upcoming = (row + VLANES) * f->columns + (column + j) * VLANES;
+        if (j * VLANES * size % XNN_CACHE_LINE == 0) __builtin_prefetch(xnn_at(f->input, upcoming * size));
+        parts[j] = combine(k, parts[j], whole_term(k, f, row + j, column, target_of(k, f, row + j)));
+      }
+    }
+    XNN_UNROLL for (int half = VLANES / 2; half != 0; half /= 2) {
+      XNN_UNROLL for (int j = 0; j < half; j++) {
+        const vf32 a = parts[2 * j], b = parts[2 * j + 1];
+        parts[j] = combine(k, vf32_tree_evens(half, a, b), vf32_tree_odds(half, a, b));
+      }
+    }
+    write_totals(k, xnn_at(f->totals, 4 * row), parts[0], VLANES, f->resume);
+  }
+  return row;
+}
+
 // Several short rows in one vector, each padded to 2^log2_width lanes.
 XNN_INLINE vf32 pad_rows(const struct kind k, const struct xnn_fold* f, size_t row, int log2_width) {
   const vi32 rows = vi32_iota() >> log2_width, columns = vi32_iota() & ((1 << log2_width) - 1);
@@ -252,8 +299,8 @@ XNN_INLINE size_t arg_max_of_spans(const struct xnn_fold* f) {
     XNN_UNROLL for (int j = 0; j < VLANES / SPAN_ROWS; j++) parts[j] = span_keys(f, row + j * SPAN_ROWS);
     XNN_UNROLL for (int half = VLANES / SPAN_ROWS / 2; half != 0; half /= 2) {
       XNN_UNROLL for (int j = 0; j < half; j++) {
-        parts[j] = (vf32)vwords_max((vi32)vf32_evens(parts[2 * j], parts[2 * j + 1]),
-                                    (vi32)vf32_odds(parts[2 * j], parts[2 * j + 1]));
+        const vf32 a = parts[2 * j], b = parts[2 * j + 1];
+        parts[j] = (vf32)vwords_max((vi32)vf32_tree_evens(half, a, b), (vi32)vf32_tree_odds(half, a, b));
       }
     }
     const vi32 keys = vwords_max((vi32)parts[0], (vi32)((vu32)parts[0] >> 16));
@@ -269,6 +316,8 @@ XNN_INLINE void along(const struct kind k, const struct xnn_fold f) {
   size_t row = 0;
   if (!is_rare(k) && k.operation != FIND && f.columns == 2) row = fold_pairs(k, &f);
   if (k.operation == ARG_MAX && f.columns > SPAN / 8 && f.columns <= SPAN) row = arg_max_of_spans(&f);
+  if (VLANES == 8 && !is_rare(k) && row == 0 && log2_width == VLOG2_LANES && f.columns <= LONG_VECTORS * VLANES)
+    row = fold_groups(k, &f);
   vf32 parts[VLANES];
   XNN_UNROLL for (size_t j = 0; j < VLANES; j++) parts[j] = neutral(k);
   for (; row < f.rows; row += VLANES) {

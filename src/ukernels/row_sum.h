@@ -8,7 +8,17 @@
 #define ROW_SUM_VECTORS (ROW_SUM_LANES / VLANES)
 #define ROW_SUM_CHUNK 4096  // Long sums grow by chunks, which keeps them accurate.
 
+// Where the partial sums are two vectors, this keeps them in registers.
+#if ROW_SUM_VECTORS == 2
+#define UNROLL_PAIRS _Pragma("GCC unroll 2")
+#else
+#define UNROLL_PAIRS
+#endif
+
 XNN_INLINE vf32 add_neighbours(vf32 a, vf32 b) { return vf32_evens(a, b) + vf32_odds(a, b); }
+XNN_INLINE vf32 add_in_tree(const int half, vf32 a, vf32 b) {
+  return vf32_tree_evens(half, a, b) + vf32_tree_odds(half, a, b);
+}
 
 // The n terms from `at` on, for elements of `type`. The other lanes may hold anything.
 typedef vf32 row_terms(enum xnn_type type, const void* state, size_t at, size_t n);
@@ -24,7 +34,8 @@ XNN_INLINE vf32 row_sum(row_terms* terms, const enum xnn_type type, const void* 
     }
     XNN_UNROLL for (int j = 0; j < ROW_SUM_VECTORS; j++) sums[j] += chunk[j];
   }
-  for (size_t j = 0; j < ROW_SUM_VECTORS && whole + j * VLANES < length; j++) {
+  UNROLL_PAIRS for (size_t j = 0; j < ROW_SUM_VECTORS; j++) {
+    if (whole + j * VLANES >= length) break;
     const size_t at = whole + j * VLANES, n = xnn_min(length - at, VLANES);
     sums[j] += vf32_select(vmask_first(n), terms(type, state, at, n), vf32_splat(0));
   }
@@ -39,7 +50,7 @@ XNN_INLINE vf32 sum_each(vf32 parts[VLANES], size_t count) {
   if (count == 1) return vf32_splat(vf32_sum_lanes(parts[0]));
   for (size_t i = count; i < VLANES; i++) parts[i] = parts[0];
   XNN_UNROLL for (int half = VLANES / 2; half != 0; half /= 2) {
-    XNN_UNROLL for (int j = 0; j < half; j++) parts[j] = add_neighbours(parts[2 * j], parts[2 * j + 1]);
+    XNN_UNROLL for (int j = 0; j < half; j++) parts[j] = add_in_tree(half, parts[2 * j], parts[2 * j + 1]);
   }
   return parts[0];
 }
@@ -47,7 +58,7 @@ XNN_INLINE vf32 sum_each(vf32 parts[VLANES], size_t count) {
 // Stores all the terms of a row.
 XNN_INLINE void row_store(row_terms* terms, const enum xnn_type type, const void* state, size_t length, void* output) {
   const size_t size = xnn_type_size(type), whole = length / VLANES * VLANES, rest = length - whole;
-  for (size_t at = 0; at < whole; at += VLANES) {
+  UNROLL_PAIRS for (size_t at = 0; at < whole; at += VLANES) {
     vf32_store_as(type, xnn_at(output, at * size), terms(type, state, at, VLANES), VLANES);
   }
   if (rest != 0) vf32_store_as(type, xnn_at(output, whole * size), terms(type, state, whole, rest), rest);

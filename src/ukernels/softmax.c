@@ -41,7 +41,8 @@ XNN_INLINE vf32 max_of_each(vf32 parts[VLANES], size_t count) {
   for (size_t i = count; i < VLANES; i++) parts[i] = parts[0];
   XNN_UNROLL for (int half = VLANES / 2; half != 0; half /= 2) {
     XNN_UNROLL for (int j = 0; j < half; j++) {
-      parts[j] = vf32_at_least(vf32_evens(parts[2 * j], parts[2 * j + 1]), vf32_odds(parts[2 * j], parts[2 * j + 1]));
+      const vf32 a = parts[2 * j], b = parts[2 * j + 1];
+      parts[j] = vf32_at_least(vf32_tree_evens(half, a, b), vf32_tree_odds(half, a, b));
     }
   }
   return parts[0];

@@ -106,6 +106,12 @@ TEST_P(ReductionTest, ReducesAnyAxes) {
 TEST_P(ReductionTest, HandlesSpecialValuesAndNoTerms) {
   for (xnn_type type : {xnn_f32, xnn_f16}) {
     for (xnn_reduction_function f : {xnn_fn_sum, xnn_fn_min, xnn_fn_max}) Check(f, type, {1, NAN, 3}, NAN);
+    for (size_t at = 0; at < 21; at += 4) {
+      std::vector<double> terms(21, 1);
+      terms[at] = NAN;
+      Check(xnn_fn_max, type, terms, NAN);
+      Check(xnn_fn_arg_max, type, terms, at);
+    }
     Check(xnn_fn_arg_min, type, {-5, NAN, NAN}, 1);
     Check(xnn_fn_arg_max, type, {-INFINITY, -INFINITY}, 0);
     Check(xnn_fn_arg_max, type, {-1, -0.0, 0}, 1);
@@ -115,6 +121,7 @@ TEST_P(ReductionTest, HandlesSpecialValuesAndNoTerms) {
     Check(xnn_fn_product, type, {}, 1);
   }
   Check(xnn_fn_mean, xnn_f16, std::vector<double>(300, 60000), 60000);
+  Check(xnn_fn_mean, xnn_u8, std::vector<double>(1024, 255), 255);
   Check(xnn_fn_mean, xnn_i32, {INT32_MAX, INT32_MAX}, INT32_MAX);
   Check(xnn_fn_min, xnn_i32, {INT32_MAX, INT32_MIN}, INT32_MIN);
   Check(xnn_fn_max, xnn_i8, {}, -128);
@@ -123,16 +130,19 @@ TEST_P(ReductionTest, HandlesSpecialValuesAndNoTerms) {
 }
 
 TEST_P(ReductionTest, SumsDoNotDependOnBatchStrideOrThreads) {
-  for (const Shape& image : {Shape{300, 3}, Shape{49, 200}, Shape{21, 1}, Shape{5, 1}, Shape{333, 1}}) {
+  for (const Shape& image :
+       {Shape{300, 3}, Shape{49, 200}, Shape{21, 1}, Shape{5, 1}, Shape{7, 1}, Shape{128, 1}, Shape{333, 1}}) {
     const xnn_reduction d = {.context = context, .function = xnn_fn_mean, .axis_count = 1, .axes = {1}};
     ASSERT_OK(xnn_create_reduction(&d, op.out()));
     Array batch(xnn_f32, {19, image[0], image[1]}), one(xnn_f32, {1, image[0], image[1]}, 2);
     batch.Fill([&] { return random.Real(-1, 1); });
-    for (size_t i = 0; i < one.size(); i++) one.Set(i, batch[17 * one.size() + i]);
     const Array means(xnn_f32, {19, image[1]}), mean(xnn_f32, {1, image[1]});
     ASSERT_TRUE(Runs(op, {&batch}, means, 3));
-    ASSERT_TRUE(Runs(op, {&one}, mean));
-    for (size_t i = 0; i < mean.size(); i++) ASSERT_EQ(mean[i], means[17 * mean.size() + i]);
+    for (size_t member : {5, 17}) {
+      for (size_t i = 0; i < one.size(); i++) one.Set(i, batch[member * one.size() + i]);
+      ASSERT_TRUE(Runs(op, {&one}, mean));
+      for (size_t i = 0; i < mean.size(); i++) ASSERT_EQ(mean[i], means[member * mean.size() + i]);
+    }
   }
 }
 

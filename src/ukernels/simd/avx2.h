@@ -11,14 +11,15 @@
 
 XNN_INLINE __m128i low_half(vi32 v) { return _mm256_castsi256_si128((__m256i)v); }
 XNN_INLINE vi32 from_low_half(__m128i v) { return (vi32)_mm256_zextsi128_si256(v); }
+XNN_INLINE vf32 nans_of(vf32 v) { return _mm256_cmp_ps(v, v, _CMP_UNORD_Q); }
 
 XNN_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return _mm256_fmadd_ps(a, b, c); }
 
 // These instructions return their second operand if either is NaN.
 XNN_INLINE vf32 vf32_at_least(vf32 x, vf32 bound) { return _mm256_max_ps(bound, x); }
 XNN_INLINE vf32 vf32_at_most(vf32 x, vf32 bound) { return _mm256_min_ps(bound, x); }
-XNN_INLINE vf32 vf32_max(vf32 a, vf32 b) { return (vf32)((vi32)_mm256_max_ps(b, a) | ~vf32_equal(b, b)); }
-XNN_INLINE vf32 vf32_min(vf32 a, vf32 b) { return (vf32)((vi32)_mm256_min_ps(b, a) | ~vf32_equal(b, b)); }
+XNN_INLINE vf32 vf32_max(vf32 a, vf32 b) { return _mm256_or_ps(_mm256_max_ps(b, a), nans_of(b)); }
+XNN_INLINE vf32 vf32_min(vf32 a, vf32 b) { return _mm256_or_ps(_mm256_min_ps(b, a), nans_of(b)); }
 XNN_INLINE vi32 vi32_max(vi32 a, vi32 b) { return (vi32)_mm256_max_epi32((__m256i)a, (__m256i)b); }
 XNN_INLINE vi32 vi32_min(vi32 a, vi32 b) { return (vi32)_mm256_min_epi32((__m256i)a, (__m256i)b); }
 
@@ -50,9 +51,31 @@ XNN_INLINE vi32 vi32_widen_i8(vi32 v) { return (vi32)_mm256_cvtepi8_epi32(low_ha
 XNN_INLINE vi32 vi32_widen_u8(vi32 v) { return (vi32)_mm256_cvtepu8_epi32(low_half(v)); }
 XNN_INLINE vi32 vi32_widen_u16(vi32 v) { return (vi32)_mm256_cvtepu16_epi32(low_half(v)); }
 XNN_INLINE vf32 vf32_widen_f16(vi32 v) { return _mm256_cvtph_ps(low_half(v)); }
-XNN_INLINE vi32 vf32_narrow_f16(vf32 v) { return from_low_half(_mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT)); }
+
+// The high half is left undefined, which saves a move.
+XNN_INLINE vi32 vf32_narrow_f16(vf32 v) {
+  return (vi32)_mm256_castsi128_si256(_mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
 
 XNN_INLINE vf32 vf32_permute(vf32 v, vi32 index) { return _mm256_permutevar8x32_ps(v, (__m256i)index); }
+
+// Crossing the halves of a vector is slow. These do it as seldom as they can, which gcc's own shuffles would not.
+XNN_INLINE vf32 vf32_tree_evens(const int half, vf32 a, vf32 b) {
+  return half == 1 ? _mm256_permute2f128_ps(a, b, 0x20) : _mm256_shuffle_ps(a, b, 0x88);
+}
+
+XNN_INLINE vf32 vf32_tree_odds(const int half, vf32 a, vf32 b) {
+  return half == 1 ? _mm256_permute2f128_ps(a, b, 0x31) : _mm256_shuffle_ps(a, b, 0xDD);
+}
+
+// These replace portable forms. The kernels for AVX-VNNI have only been run with those.
+#ifndef __AVXVNNI__
+#define VAVX2_FORMS
+XNN_INLINE vf32 swap_middle_pairs(vf32 v) { return (vf32)_mm256_permute4x64_pd((__m256d)v, 0xD8); }
+XNN_INLINE vf32 vf32_evens(vf32 a, vf32 b) { return swap_middle_pairs(_mm256_shuffle_ps(a, b, 0x88)); }
+XNN_INLINE vf32 vf32_odds(vf32 a, vf32 b) { return swap_middle_pairs(_mm256_shuffle_ps(a, b, 0xDD)); }
+XNN_INLINE vf32 vf32_load_f16(const void* p) { return _mm256_cvtph_ps(_mm_loadu_si128(p)); }
+#endif
 
 XNN_INLINE vi32 vi32_narrow_8(vi32 v) {
   return (vi32)vf32_permute((vf32)_mm256_shuffle_epi8((__m256i)v, _mm256_set1_epi32(0x0C080400)), (vi32){0, 4});

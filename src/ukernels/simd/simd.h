@@ -103,6 +103,8 @@ XNN_INLINE vf32 vf32_load_as(const enum xnn_type type, const void* p, size_t n) 
   if (type == xnn_f32) return vf32_load_n(p, n);
 #if VMASKED
   if (type == xnn_f16 && !__builtin_constant_p(n)) return vf32_load_masked(type, p, vmask_first(n));
+#elif defined(VAVX2_FORMS)  // gcc would convert from a register, at half the rate.
+  if (type == xnn_f16 && __builtin_constant_p(n) && n == VLANES) return vf32_load_f16(p);
 #endif
   if (type == xnn_f16) return vf32_widen_f16(vbytes_load_n(p, 2 * n));
   if (type == xnn_bf16) return (vf32)((vu32)vi32_widen_u16(vbytes_load_n(p, 2 * n)) << 16);
@@ -124,10 +126,19 @@ XNN_INLINE void vf32_store_as(const enum xnn_type type, void* p, vf32 v, size_t 
 }
 
 // Of the lanes of a and then b: the even ones, the odd ones; and the two halves of a0 b0 a1 b1 ...
+#ifndef VAVX2_FORMS
 XNN_INLINE vf32 vf32_evens(vf32 a, vf32 b) { return __builtin_shufflevector(a, b, VLIST(VLANE_EVEN)); }
 XNN_INLINE vf32 vf32_odds(vf32 a, vf32 b) { return __builtin_shufflevector(a, b, VLIST(VLANE_ODD)); }
+#endif
 XNN_INLINE vf32 vf32_zip_low(vf32 a, vf32 b) { return __builtin_shufflevector(a, b, VLIST(VLANE_ZIP_LOW)); }
 XNN_INLINE vf32 vf32_zip_high(vf32 a, vf32 b) { return __builtin_shufflevector(a, b, VLIST(VLANE_ZIP_HIGH)); }
+
+// Evens and odds in a tree that folds VLANES vectors into the lanes of one, at the level that leaves `half` of them.
+// Until the last level, the lanes may be in another order.
+#if VLANES != 8
+XNN_INLINE vf32 vf32_tree_evens(const int half __attribute__((unused)), vf32 a, vf32 b) { return vf32_evens(a, b); }
+XNN_INLINE vf32 vf32_tree_odds(const int half __attribute__((unused)), vf32 a, vf32 b) { return vf32_odds(a, b); }
+#endif
 
 XNN_INLINE void vf32_transpose(vf32 rows[VLANES]) {
   XNN_UNROLL for (int round = 0; round < VLOG2_LANES; round++) {
