@@ -131,3 +131,38 @@ bool xnn_table_is_clamp(const uint8_t table[XNN_TABLE_ENTRIES], struct xnn_byte_
   }
   return false;
 }
+
+// Bounds gain * slope by the entries on one side of the origin: `side` is 1 or -1.
+static void bound_slope(const uint8_t* table, const struct xnn_byte_ramp* r, int side, double* least, double* most) {
+  *least = -INFINITY, *most = INFINITY;
+  for (int distance = 1, x = r->origin + side; x >= 0 && x <= UINT8_MAX; distance++, x += side) {
+    const int y = table[x ^ r->clamp.flip_before] ^ r->clamp.flip_after, product = (y - r->offset) * 32768;
+    if (y != r->clamp.min) *least = fmax(*least, (product - 16384.0) / distance);
+    if (y != r->clamp.max) *most = fmin(*most, (product + 16383.0) / distance);
+  }
+}
+
+bool xnn_table_is_ramp(const uint8_t table[XNN_TABLE_ENTRIES], struct xnn_format input, enum xnn_type output,
+                       struct xnn_byte_ramp* ramp) {
+  const uint8_t before = xnn_sign_flip(input.type), after = xnn_sign_flip(output);
+  const uint8_t zero = (uint8_t)xnn_conversion_from(input).zero_point;
+  *ramp = (struct xnn_byte_ramp){{before, UINT8_MAX, 0, after}, .origin = zero ^ before, .offset = table[zero] ^ after};
+  for (size_t x = 0; x < XNN_TABLE_ENTRIES; x++) {
+    ramp->clamp.min = (uint8_t)xnn_min(ramp->clamp.min, table[x] ^ after);
+    ramp->clamp.max = (uint8_t)xnn_max(ramp->clamp.max, table[x] ^ after);
+  }
+  double least[2], most[2];
+  for (int i = 0; i < 2; i++) bound_slope(table, ramp, 1 - 2 * i, &least[i], &most[i]);
+  for (int gain = 1; gain <= INT8_MAX; gain++) {
+    // Each line is as steep as its side allows, which keeps it below the other on the other side, if any does.
+    const double right = fmin(floor(most[0] / gain), INT16_MAX), left = fmin(floor(most[1] / gain), INT16_MAX);
+    if (right * gain < least[0] || left * gain < least[1] || right + left < 0) continue;
+    const double common = fmin(right, floor(-least[1] / gain));
+    const bool straight = common * gain >= least[0] && common + left >= 0;
+    ramp->gain = (int8_t)gain;
+    ramp->slopes[0] = (int16_t)(straight ? common : right);
+    ramp->slopes[1] = (int16_t)(straight ? common : -left);
+    return true;
+  }
+  return false;
+}

@@ -24,4 +24,9 @@ bool xnn_extend_table(const xnn_operator* op, const struct xnn_fusion* fusion, u
 // Whether a table only clamps, or changes the signedness, which needs no lookup.
 bool xnn_table_is_clamp(const uint8_t table[XNN_TABLE_ENTRIES], struct xnn_byte_clamp* clamp);
 
+// Whether a ramp that bends at the input's zero point gives every entry. One mostly does for a change of scale, with or
+// without a clamp, a leaky ReLU or an absolute value.
+bool xnn_table_is_ramp(const uint8_t table[XNN_TABLE_ENTRIES], struct xnn_format input, enum xnn_type output,
+                       struct xnn_byte_ramp* ramp);
+
 #endif  // XNN_OPERATORS_BYTE_TABLE_H_

@@ -11,6 +11,7 @@ struct unary {
     struct xnn_float_params floats;
     struct xnn_integer_params integers;
     struct xnn_byte_clamp clamp;
+    struct xnn_byte_ramp ramp;
   } params;
   int64_t constant;
   union {
@@ -60,12 +61,14 @@ static void use_table(struct unary* u) {
   const struct xnn_lookup_kernels* kernels = m->op.kernels->lookup;
   const bool to_bytes = is_byte(u->fused.output),
              clamps = to_bytes && xnn_table_is_clamp(u->table.bytes, &u->params.clamp);
+  const bool ramps = to_bytes && !clamps && kernels->ramp != NULL &&
+                     xnn_table_is_ramp(u->table.bytes, u->fused.input, u->fused.output.type, &u->params.ramp);
   u->tabulated = true;
   m->inputs[0] = (struct xnn_port){.size = 1};
   m->output = (struct xnn_port){.size = xnn_type_size(u->fused.output.type)};
-  m->kernel = clamps ? kernels->clamp : to_bytes ? kernels->bytes : kernels->words;
-  m->params = clamps ? (void*)&u->params : &u->table;
-  m->name = clamps ? "byte_clamp" : "table";
+  m->kernel = clamps ? kernels->clamp : ramps ? kernels->ramp : to_bytes ? kernels->bytes : kernels->words;
+  m->params = clamps || ramps ? (void*)&u->params : &u->table;
+  m->name = clamps ? "byte_clamp" : ramps ? "byte_ramp" : "table";
   m->nanoseconds = to_bytes ? 0 : 0.1F;
 }
 

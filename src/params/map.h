@@ -45,6 +45,15 @@ struct xnn_byte_clamp {
   uint8_t flip_before, min, max, flip_after;
 };
 
+// The same with a function before the clamp: `offset` plus the greater of (x - origin) * gain * slope / 2^15 for the
+// two slopes, with ties rounded up.
+struct xnn_byte_ramp {
+  struct xnn_byte_clamp clamp;
+  uint8_t origin, offset;
+  int8_t gain;  // Positive.
+  int16_t slopes[2];
+};
+
 // `params` is the struct that the kernel's entry in its table names.
 typedef void xnn_map_fn(const struct xnn_map* map, const void* params);
 
@@ -61,6 +70,7 @@ struct xnn_lookup_kernels {
   xnn_map_fn* bytes;  // Bytes to bytes, by a table of 256.
   xnn_map_fn* words;  // Bytes to 32 bits, likewise.
   xnn_map_fn* clamp;  // xnn_byte_clamp
+  xnn_map_fn* ramp;   // xnn_byte_ramp. NULL where a table is about as fast.
 };
 
 // Writes each of `count` elements `times` times. It may write up to a cache line too many.

@@ -38,6 +38,28 @@ static void clamp_bytes(const struct xnn_map* map, const void* params) {
   map_bytes(clamped, *map, &local);
 }
 
+#ifdef VBYTES_RAMP
+XNN_INLINE vi32 ramped(const bool bends, vi32 x, const struct xnn_byte_ramp* p) {
+  x = vbytes_ramp(bends, x ^ vbytes_repeat(&p->clamp.flip_before, 1), vbytes_repeat(&p->origin, 1), p->gain, p->slopes,
+                  p->offset);
+  return clamped(x, &(struct xnn_byte_clamp){0, p->clamp.min, p->clamp.max, p->clamp.flip_after});
+}
+
+XNN_INLINE vi32 straight(vi32 x, const void* params) { return ramped(false, x, params); }
+XNN_INLINE vi32 bent(vi32 x, const void* params) { return ramped(true, x, params); }
+
+static void ramp_bytes(const struct xnn_map* map, const void* params) {
+  const struct xnn_byte_ramp local = *(const struct xnn_byte_ramp*)params;
+  if (local.slopes[0] == local.slopes[1]) {
+    map_bytes(straight, *map, &local);
+  } else {
+    map_bytes(bent, *map, &local);
+  }
+}
+#else
+#define ramp_bytes NULL
+#endif
+
 static void look_up_words(const struct xnn_map* map, const void* params) {
   const uint32_t* table = params;
   for (size_t row = 0, n = map->columns; row < map->rows; row++) {
@@ -52,4 +74,4 @@ static void look_up_words(const struct xnn_map* map, const void* params) {
   }
 }
 
-XNN_KERNELS(lookup) = {.bytes = look_up_bytes, .words = look_up_words, .clamp = clamp_bytes};
+XNN_KERNELS(lookup) = {.bytes = look_up_bytes, .words = look_up_words, .clamp = clamp_bytes, .ramp = ramp_bytes};

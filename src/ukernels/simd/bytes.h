@@ -95,6 +95,24 @@ XNN_INLINE vi32 vbytes_scaled_product(vi32 a, vi32 b, const int32_t zero_points[
   return pack_within_blocks(products);
 }
 
+// (x - origin) * gain * slope / 2^15 with ties rounded up, plus the offset, saturated. If it `bends`, it is the greater
+// of that for two slopes. It exists only where it is much faster than a lookup.
+#if VLANES < 16
+#define VBYTES_RAMP
+XNN_INLINE vi32 vbytes_ramp(const bool bends, vi32 x, vi32 origin, int8_t gain, const int16_t slopes[2],
+                            int16_t offset) {
+  const vx86 gains = X86(set1_epi16)((int16_t)(gain - 256 * gain));
+  vx86 halves[2] = {X86(unpacklo_epi8)((vx86)x, (vx86)origin), X86(unpackhi_epi8)((vx86)x, (vx86)origin)};
+  XNN_UNROLL for (int i = 0; i < 2; i++) {
+    const vx86 distance = X86(maddubs_epi16)(halves[i], gains);
+    vx86 y = X86(mulhrs_epi16)(distance, X86(set1_epi16)(slopes[0]));
+    if (bends) y = X86(max_epi16)(y, X86(mulhrs_epi16)(distance, X86(set1_epi16)(slopes[1])));
+    halves[i] = (vx86)((vi16)y + offset);
+  }
+  return (vi32)X86(packus_epi16)(halves[0], halves[1]);
+}
+#endif
+
 XNN_INLINE vx86 select_by_top_bit(vx86 bits, vx86 yes, vx86 no) {
 #if VLANES == 16
   return _mm512_mask_blend_epi8(_mm512_movepi8_mask(bits), no, yes);
@@ -109,6 +127,22 @@ XNN_INLINE vi32 vbytes_look_up(const uint8_t* table, vi32 index) {
   const vx86 low = _mm512_permutex2var_epi8((vx86)vbytes_load(table), bits, (vx86)vbytes_load(table + 64));
   const vx86 high = _mm512_permutex2var_epi8((vx86)vbytes_load(table + 128), bits, (vx86)vbytes_load(table + 192));
   return (vi32)select_by_top_bit(bits, high, low);
+#elif !VMASKED
+  // A shuffle gives zero for a negative index, so in each quarter of the table the differences between its rows add up
+  // to the wanted one. That takes fewer selections, which are slow without masks.
+  vi32 found[4] = {0};
+  XNN_UNROLL for (int row = 0; row < 4; row++) {
+    const vx86 rest = (vx86)(((vu8)index & 63) - (uint8_t)(16 * row));
+    XNN_UNROLL for (int i = 0; i < 4; i++) {
+      const uint8_t* entries = table + 64 * i + 16 * row;
+      const vi32 previous = row == 0 ? (vi32){0} : (vi32)vf32_load_repeated(entries - 16, 4);
+      found[i] ^= (vi32)X86(shuffle_epi8)((vx86)((vi32)vf32_load_repeated(entries, 4) ^ previous), rest);
+      __asm__ volatile("" : "+x"(found[i]));  // In any other order, the registers run out.
+    }
+  }
+  const vx86 bit_6 = (vx86)((vu8)index + (vu8)index);
+  return (vi32)select_by_top_bit(bits, select_by_top_bit(bit_6, (vx86)found[3], (vx86)found[2]),
+                                 select_by_top_bit(bit_6, (vx86)found[1], (vx86)found[0]));
 #else
   // A shuffle reads bits 0 to 3 of an index and gives zero if bit 7 is set. Bits 4 to 6 then choose among eight.
   vx86 found[8];
@@ -243,6 +277,9 @@ XNN_INLINE vi32 vbytes_look_up(const uint8_t* table, vi32 index) {
 // The element of `size` bytes (1, 2 or 4) at p, across a vector.
 XNN_INLINE vi32 vbytes_repeat(const void* p, const size_t size) {
   if (size == 4) return (vi32)vf32_load_repeated(p, 1);
+#if VLANES < 8 || defined(VAVX2_FORMS)  // Through the copy below, gcc would leave the broadcast inside a loop.
+  if (size == 1) return (vi32)(*(const uint8_t*)p + (vu8){0});
+#endif
   uint16_t half = 0;
   memcpy(&half, p, size);
   return size == 2 ? (vi32)(half + (vu16){0}) : (vi32)((uint8_t)half + (vu8){0});
