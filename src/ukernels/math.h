@@ -48,21 +48,38 @@ XNN_INLINE vf32 vf32_exp(vf32 x) {
   return vf32_scale(vf32_exp_near_zero(vf32_minus_ln2_times(x, n, 1, false), 1), n);
 }
 
-XNN_INLINE vf32 vf32_exp2_of_bounded(vf32 x) {
-  static const float c[] = {1, 0.693151295F, 0.240164593F, 0.0557995141F, 0.00901748054F, 0.00186695252F};
-  return vf32_scale_by_floor(vf32_polynomial(vf32_fraction(x), c, XNN_COUNT(c)), x);
+XNN_INLINE vf32 vf32_exp2_of_bounded(vf32 x, const bool rough) {
+  static const float fine[] = {1, 0.693151295F, 0.240164593F, 0.0557995141F, 0.00901748054F, 0.00186695252F};
+  static const float coarse[] = {1, 0.695116818F, 0.227644905F, 0.0770670995F};
+  const vf32 r = vf32_fraction(x);
+  return vf32_scale_by_floor(
+      rough ? vf32_polynomial(r, coarse, XNN_COUNT(coarse)) : vf32_polynomial(r, fine, XNN_COUNT(fine)), x);
 }
 
 // 2^x, which is faster than exp where the argument has a factor that log2(e) can join.
-XNN_INLINE vf32 vf32_exp2(vf32 x) { return vf32_exp2_of_bounded(vf32_bound_exponent(x, true)); }
-XNN_INLINE vf32 vf32_exp2_nonpositive(vf32 x) { return vf32_exp2_of_bounded(vf32_bound_exponent(x, false)); }
+XNN_INLINE vf32 vf32_exp2(vf32 x) { return vf32_exp2_of_bounded(vf32_bound_exponent(x, true), false); }
+XNN_INLINE vf32 vf32_exp2_nonpositive(vf32 x) { return vf32_exp2_of_bounded(vf32_bound_exponent(x, false), false); }
 
-// exp(x) - 1, for -20 <= x <= 0. Other lanes give any value.
-XNN_INLINE vf32 vf32_expm1_nonpositive(vf32 x) {
-  static const float c[] = {0.49999997F, 0.166665465F, 0.0416674353F, 0.00836627185F, 0.00138706958F};
+// 2^(a * b + offset) + addend, to 1e-4 if `rough`. Where exp2 is not cheap, this takes fewer steps, but the exponent
+// must round to an integer from -127, which gives zero, to 128, which gives infinity.
+XNN_INLINE vf32 vf32_exp2_of_product(vf32 a, vf32 b, const int offset, const float addend, const bool rough) {
+  static const float fine[] = {1, 0.693147004F, 0.240222469F, 0.0555071123F, 0.00967129413F, 0.0013269406F};
+  static const float coarse[] = {1, 0.693282902F, 0.242210969F, 0.0550090522F};
+  const vf32 magic = vf32_splat(XNN_EXPONENT_MAGIC + offset), biased = vf32_fma(a, b, magic);
+  const vf32 r = vf32_fma(a, b, magic - biased), power = vf32_power_of_biased(biased);
+  const vf32 near_one =
+      rough ? vf32_polynomial(r, coarse, XNN_COUNT(coarse)) : vf32_polynomial(r, fine, XNN_COUNT(fine));
+  return addend == 0 ? near_one * power : vf32_fma(near_one, power, vf32_splat(addend));
+}
+
+// exp(x) - 1, for -20 <= x <= 0, to 2e-5 if `rough`. Other lanes give any value.
+XNN_INLINE vf32 vf32_expm1_nonpositive(vf32 x, const bool rough) {
+  static const float fine[] = {0.49999997F, 0.166665465F, 0.0416674353F, 0.00836627185F, 0.00138706958F};
+  static const float coarse[] = {0.50001651F, 0.167496294F, 0.0416101888F};
   const vf32 biased = vf32_fma_by(x, XNN_LOG2_E, vf32_splat(XNN_EXPONENT_MAGIC)), power = vf32_power_of_biased(biased);
   const vf32 r = vf32_minus_ln2_times(x, biased - XNN_EXPONENT_MAGIC, 1, true);
-  return vf32_fma(vf32_fma(vf32_polynomial(r, c, XNN_COUNT(c)), r * r, r), power, power - 1.0F);
+  const vf32 curve = rough ? vf32_polynomial(r, coarse, XNN_COUNT(coarse)) : vf32_polynomial(r, fine, XNN_COUNT(fine));
+  return vf32_fma(vf32_fma(curve, r * r, r), power, power - 1.0F);
 }
 
 // 1 + exp(-x). Far below zero it keeps fewer bits, but there a sigmoid vanishes.
@@ -90,25 +107,29 @@ XNN_INLINE vf32 vf32_tanh(vf32 x) {
   return vf32_fma(above, t, below) / vf32_fma(below, t, above);
 }
 
-// max(x, 0) - |x| Phi(-|x|), with a polynomial for the logarithm of the normal distribution's tail.
+// max(x, 0) - |x| Phi(-|x|), with a polynomial for the logarithm of the normal distribution's tail. Here and below, a
+// limit with decimals takes an exponent just to the end of its range.
 XNN_INLINE vf32 vf32_gelu(vf32 x) {
   static const float even[] = {-1, -0.459204793F, 0.00709505146F, -0.000171205844F, -2.49879895e-06F};
   static const float odd[] = {-1.1511054F, -0.0525122322F, -0.000167347127F, 3.57674435e-05F};
-  const vf32 magnitude = vf32_magnitude_up_to(x, 11), square = magnitude * magnitude;
+  const vf32 magnitude = vf32_magnitude_up_to(x, XNN_CHEAP_EXP2 ? 11 : 10.12F), square = magnitude * magnitude;
   // Two short chains of dependent operations are faster than one long one.
-  const vf32 tail = vf32_exp2_nonpositive(vf32_fma(vf32_polynomial(square, odd, XNN_COUNT(odd)), magnitude,
-                                                   vf32_polynomial(square, even, XNN_COUNT(even))));
+  const int skipped = !XNN_CHEAP_EXP2;  // The constant term is then the offset of a product.
+  const vf32 evens = vf32_polynomial(square, even + skipped, XNN_COUNT(even) - skipped);
+  const vf32 odds = vf32_polynomial(square, odd, XNN_COUNT(odd));
+  const vf32 tail = XNN_CHEAP_EXP2 ? vf32_exp2_nonpositive(vf32_fma(odds, magnitude, evens))
+                                   : vf32_exp2_of_product(magnitude, vf32_fma(evens, magnitude, odds), -1, 0, false);
   return vf32_fma(-magnitude, tail, vf32_at_least(x, vf32_splat(0)));
 }
 
-// (1 + tanh(u)) / 2 is 1 / (1 + 2^this).
-XNN_INLINE vf32 vf32_gelu_tanh_exponent(vf32 x) {
-  return x * vf32_fma_by(x * x, -0.102943242F, vf32_splat(-2.30220819F));
-}
+// (1 + tanh(u)) / 2 is 1 / (1 + 2^(x * this)).
+XNN_INLINE vf32 vf32_gelu_tanh_slope(vf32 x) { return vf32_fma_by(x * x, -0.102943242F, vf32_splat(-2.30220819F)); }
 
-XNN_INLINE vf32 vf32_gelu_tanh(vf32 x) {
-  x = vf32_at_least(x, vf32_splat(-11));
-  return x / (vf32_exp2(vf32_gelu_tanh_exponent(x)) + 1.0F);
+XNN_INLINE vf32 vf32_gelu_tanh(vf32 x, const bool rough) {
+  x = vf32_at_least(x, vf32_splat(XNN_CHEAP_EXP2 ? -11 : -10.06F));
+  if (XNN_CHEAP_EXP2) return x / (vf32_exp2_of_bounded(x * vf32_gelu_tanh_slope(x), rough) + 1.0F);
+  const vf32 bounded = vf32_at_most(x, vf32_splat(10));
+  return x / vf32_exp2_of_product(bounded, vf32_gelu_tanh_slope(bounded), 0, 1, rough);
 }
 
 // With x = m 2^e and m near 1, log m = 2 atanh((m - 1) / (m + 1)). A denormal counts as zero.

@@ -4,18 +4,16 @@
 
 #include "src/ukernels/math.h"
 
-XNN_INLINE vf32 vf32_rough_exp2(vf32 x, const bool may_be_positive) {
-  static const float c[] = {1, 0.695116818F, 0.227644905F, 0.0770670995F};
-  x = vf32_bound_exponent(x, may_be_positive);
-  return vf32_scale_by_floor(vf32_polynomial(vf32_fraction(x), c, XNN_COUNT(c)), x);
+// exp(sign * x) + addend. Minus zero adds nothing.
+XNN_INLINE vf32 vf32_rough_exp_plus(vf32 x, const float sign, const float addend) {
+  if (XNN_CHEAP_EXP2) return vf32_exp2_of_bounded(x * (sign * XNN_LOG2_E), true) + addend;
+  x = vf32_clamp(x, vf32_splat(sign > 0 ? -88 : -89), vf32_splat(sign > 0 ? 89 : 88));
+  return vf32_exp2_of_product(x, vf32_splat(sign * XNN_LOG2_E), 0, addend, true);
 }
 
-XNN_INLINE vf32 vf32_rough_exp(vf32 x) { return vf32_rough_exp2(x * XNN_LOG2_E, true); }
-XNN_INLINE vf32 vf32_rough_sigmoid(vf32 x) { return 1.0F / (vf32_rough_exp2(x * -XNN_LOG2_E, true) + 1.0F); }
-
-XNN_INLINE vf32 vf32_rough_silu(vf32 x) {
-  return vf32_at_least(x, vf32_splat(-89)) / (vf32_rough_exp2(x * -XNN_LOG2_E, true) + 1.0F);
-}
+XNN_INLINE vf32 vf32_rough_exp(vf32 x) { return vf32_rough_exp_plus(x, 1, -0.0F); }
+XNN_INLINE vf32 vf32_rough_sigmoid(vf32 x) { return 1.0F / vf32_rough_exp_plus(x, -1, 1); }
+XNN_INLINE vf32 vf32_rough_silu(vf32 x) { return vf32_at_least(x, vf32_splat(-89)) / vf32_rough_exp_plus(x, -1, 1); }
 
 // At the limit, the quotient rounds to 1 in f16.
 XNN_INLINE vf32 vf32_rough_tanh(vf32 x) {
@@ -26,14 +24,11 @@ XNN_INLINE vf32 vf32_rough_tanh(vf32 x) {
 
 XNN_INLINE vf32 vf32_rough_gelu(vf32 x) {
   static const float c[] = {-1, -1.14976358F, -0.463345975F, -0.0486498997F, 0.0059229387F, -0.00032855029F};
-  const vf32 magnitude = vf32_magnitude_up_to(x, 11);
-  const vf32 tail = vf32_rough_exp2(vf32_polynomial(magnitude, c, XNN_COUNT(c)), false);
+  const vf32 magnitude = vf32_magnitude_up_to(x, XNN_CHEAP_EXP2 ? 11 : 12.11F);
+  const vf32 tail = XNN_CHEAP_EXP2 ? vf32_exp2_of_bounded(vf32_polynomial(magnitude, c, XNN_COUNT(c)), true)
+                                   : vf32_exp2_of_product(
+                                         magnitude, vf32_polynomial(magnitude, c + 1, XNN_COUNT(c) - 1), -1, 0, true);
   return vf32_fma(-magnitude, tail, vf32_at_least(x, vf32_splat(0)));
-}
-
-XNN_INLINE vf32 vf32_rough_gelu_tanh(vf32 x) {
-  x = vf32_at_least(x, vf32_splat(-11));
-  return x / (vf32_rough_exp2(vf32_gelu_tanh_exponent(x), true) + 1.0F);
 }
 
 XNN_INLINE vf32 vf32_rough_log(vf32 x) {

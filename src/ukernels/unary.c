@@ -21,7 +21,7 @@
 // `f16` is a constant, which allows a rougher formula. So is `way`, the place of the vector in its step.
 typedef vf32 function(vf32 x, bool f16, size_t way, const struct xnn_float_params* params);
 
-#define WAYS (VLANES == 16 ? 4 : VLANES > 1 ? 2 : 1)  // Vectors in a step.
+#define WAYS (VLANES >= 8 ? 4 : VLANES > 1 ? 2 : 1)  // Vectors in a step.
 
 XNN_INLINE void load_step(const enum xnn_type type, const void* x, size_t first, vf32 v[WAYS]) {
   XNN_UNROLL for (size_t j = 0; j < WAYS; j++) {
@@ -57,8 +57,15 @@ XNN_INLINE void map_as(function* f, const enum xnn_type type, const struct xnn_m
     map_steps(f, type, x, y, whole, &p);
     for (size_t i = whole; i < columns; i += VLANES) {
       const size_t n = xnn_min(columns - i, VLANES);
-      const vf32 input = vf32_load_as(type, xnn_at(x, i * size), n);
-      vf32_store_as(type, xnn_at(y, i * size), f(input, type == xnn_f16, 0, &p), n);
+      const bool full = !VMASKED && WAYS > 2 && n == VLANES;  // Worth saving the calls of partial accesses.
+      const void* from = xnn_at(x, i * size);
+      const vf32 result =
+          f(full ? vf32_load_as(type, from, VLANES) : vf32_load_as(type, from, n), type == xnn_f16, 0, &p);
+      if (full) {
+        vf32_store_as(type, xnn_at(y, i * size), result, VLANES);
+      } else {
+        vf32_store_as(type, xnn_at(y, i * size), result, n);
+      }
     }
   }
 }
@@ -107,8 +114,8 @@ XNN_INLINE void map_signs(const bool clear, const struct xnn_map* map, const str
 static void absolute(const struct xnn_map* map, const void* p) { map_signs(true, map, p); }
 static void negate(const struct xnn_map* map, const void* p) { map_signs(false, map, p); }
 
-XNN_INLINE vf32 vf32_elu(vf32 x, const struct xnn_float_params* p) {
-  const vf32 below = vf32_expm1_nonpositive(vf32_at_least(x * p->prescale, vf32_splat(-20)));
+XNN_INLINE vf32 vf32_elu(vf32 x, const bool f16, const struct xnn_float_params* p) {
+  const vf32 below = vf32_expm1_nonpositive(vf32_at_least(x * p->prescale, vf32_splat(-20)), f16 && !XNN_CHEAP_EXP2);
   return vf32_select(vf32_less(x, vf32_splat(0)), below * p->alpha, x * p->beta);
 }
 
@@ -135,16 +142,23 @@ KERNEL(cosine, f16 ? vf32_rough_sin_or_cos(x, true) : vf32_sin_or_cos(x, true))
 KERNEL(hyperbolic_tangent, f16 ? vf32_rough_tanh(x) : vf32_tanh(x))
 KERNEL(sigmoid, f16 ? vf32_rough_sigmoid(x) : vf32_sigmoid(x))
 KERNEL(gelu, f16 ? vf32_rough_gelu(x) : vf32_gelu(x))
-KERNEL(gelu_tanh, f16 ? vf32_rough_gelu_tanh(x) : vf32_gelu_tanh(x))
+KERNEL(gelu_tanh, vf32_gelu_tanh(x, f16))
 KERNEL(silu, f16 ? vf32_rough_silu(x) : vf32_silu(x))
 KERNEL(hard_swish, vf32_hard_swish(x))
 KERNEL(leaky_relu, vf32_prelu(x, vf32_splat(p->alpha)))
-KERNEL(elu, vf32_elu(x, p))
+KERNEL(elu, vf32_elu(x, f16, p))
+KERNEL(plain_elu, vf32_elu(x, f16, &(struct xnn_float_params){.alpha = 1, .beta = 1, .prescale = 1}))
 KERNEL(sign, vf32_sign(x))
 KERNEL(round_to_even, vf32_round(x))
 KERNEL(round_to_zero, vf32_truncate(x))
 KERNEL(round_up, vf32_ceil(x))
 KERNEL(round_down, vf32_floor(x))
+
+// The usual parameters save a sixth of the steps.
+static void any_elu(const struct xnn_map* map, const void* params) {
+  const struct xnn_float_params* p = params;
+  (p->alpha == 1 && p->beta == 1 && p->prescale == 1 ? plain_elu : elu)(map, p);
+}
 
 // ReLU is the identity with a clamp.
 XNN_KERNELS(unary) = {
@@ -167,7 +181,7 @@ XNN_KERNELS(unary) = {
             [xnn_fn_silu] = silu,
             [xnn_fn_hard_swish] = hard_swish,
             [xnn_fn_leaky_relu] = leaky_relu,
-            [xnn_fn_elu] = elu,
+            [xnn_fn_elu] = VLANES == 8 ? any_elu : elu,
             [xnn_fn_sign] = sign,
             [xnn_fn_round] = round_to_even,
             [xnn_fn_truncate] = round_to_zero,

@@ -5,6 +5,7 @@
 
 extern "C" {
 #include "src/operators/operator.h"
+#include "src/params/map.h"
 }
 
 namespace xnn_test {
@@ -51,7 +52,9 @@ TEST_P(UnaryTest, RoundsSquareRootsExactly) {
   const Array x(xnn_f32, {8192}), y(xnn_f32, x.shape());
   std::vector<double> expected;
   for (size_t i = 0; i < x.size(); i++) {
-    const float value = std::ldexp(random.Real(1, 4), static_cast<int>(i / 64 * 250 / 128) - 125);
+    // The root of a product of neighbours is almost a tie.
+    const float root = random.Real(1, 2), hard = root * std::nextafter(root, 2.0F);
+    const float value = std::ldexp(i % 2 ? hard : random.Real(1, 4), static_cast<int>(i / 64 * 250 / 128) - 125);
     *static_cast<float*>(x.At(i)) = value;
     expected.push_back(std::sqrt(value));
   }
@@ -123,6 +126,32 @@ TEST_P(UnaryTest, RoundsEightBitFunctionsToNearest) {
   }
 }
 
+// Some instruction sets compute these tables rather than look them up.
+TEST_P(UnaryTest, GivesEveryByteOfStraightAndBentLines) {
+  const int rounds = 400;
+  int ramps = 0;
+  for (int round = 0; round < rounds; round++) {
+    // Powers of two make ties.
+    const auto scale = [&] { return std::exp2(random.OneIn(4) ? random.Int(-8, -1) : random.Real(-8, -1)); };
+    xnn_unary d = {context, RandomByteFormat(random, scale()), RandomByteFormat(random, scale()), xnn_fn_leaky_relu};
+    d.alpha = random.Pick<float>({1, 1, 0, -1, 0.2F, random.Real(-2, 2)});
+    if (random.OneIn(3)) d.activation = xnn_clamp(-3 * d.output.scale, 90 * d.output.scale);
+    ASSERT_OK(xnn_create_unary(&d, op.out()));
+    Array x(d.input.type, {random.Size(256, 330)}), y(d.output.type, x.shape());
+    std::vector<double> expected;
+    for (size_t i = 0; i < x.size(); i++) {
+      x.Set(i, Lowest(x.type()) + i % 256);
+      const double real = Real(d.input, x[i]), bent = Clamped(d.activation, real < 0 ? d.alpha * real : real);
+      expected.push_back(std::rint(Stored(d.output, std::rint(bent / d.output.scale) * d.output.scale)));
+    }
+    ASSERT_TRUE(Runs(op, {&x}, y));
+    ASSERT_TRUE(Matches(y, expected, [](size_t) { return 0; })) << xnn_kernel_name(op);
+    ramps += std::strcmp(xnn_kernel_name(op), "byte_ramp") == 0;
+  }
+  const xnn_operator* last = op;
+  EXPECT_EQ(ramps > rounds * 3 / 4, last->kernels->lookup->ramp != nullptr) << ramps;
+}
+
 TEST_P(UnaryTest, ConvertsBetweenAllFormats) {
   const xnn_format formats[] = {
       {xnn_f32}, {xnn_f16},  {xnn_bf16},          {xnn_i8},         {xnn_u8},          {xnn_i16},          {xnn_i32},
@@ -182,6 +211,9 @@ TEST_P(UnaryTest, ComputesOtherTypesAndParameters) {
   }
   Check({.input = {xnn_bool}, .output = {xnn_bool}, .function = xnn_fn_logical_not}, {0, 1}, {1, 0});
   Check({.function = xnn_fn_elu, .alpha = 2, .beta = 3, .prescale = 100}, {-1, 2}, {-2, 6});
+  Check({.function = xnn_fn_elu, .alpha = 2}, {-100, 2}, {-2, 2});
+  Check({.function = xnn_fn_elu, .beta = 3}, {-100, 2}, {-1, 6});
+  Check({.input = {xnn_f16}, .output = {xnn_f16}, .function = xnn_fn_elu, .prescale = 100}, {-1, 2}, {-1, 2});
   Check({.function = xnn_fn_sigmoid}, {}, {});
 }
 

@@ -62,10 +62,40 @@ XNN_INLINE vf32 vf32_scale(vf32 v, vf32 n) {
 // min(|x|, limit). A NaN gives either.
 XNN_INLINE vf32 vf32_magnitude_up_to(vf32 x, float limit) { return vf32_at_most(vf32_abs(x), vf32_splat(limit)); }
 
+#if VLANES == 8
+
+// The estimate differs between processors. These rely only on its documented error, 1.5 * 2^-12.
+
+// A step of the third order. For zero and infinity the error is NaN, which the minimum replaces.
+XNN_INLINE vf32 vf32_rsqrt(vf32 x) {
+  const vf32 y = _mm256_rsqrt_ps(x), one = vf32_splat(1), error = _mm256_min_ps(vf32_fma(-(x * y), y, one), one);
+  return vf32_fma(y * error, vf32_fma(error, vf32_splat(0.375F), vf32_splat(0.5F)), y);
+}
+
+// One Newton step, for an f16. Halving by the exponent field makes zero infinite and infinity finite, so no NaN arises.
+XNN_INLINE vf32 vf32_rough_rsqrt(vf32 x) {
+  const vf32 y = _mm256_rsqrt_ps(x), half = (vf32)((vu32)x - (1 << 23));
+  return y * vf32_abs(vf32_fma(-(half * y), y, vf32_splat(1.5F)));
+}
+
+// Two corrections give the root or its neighbour, and the signs of exact residues tell which (Tuckerman's test).
+XNN_INLINE vf32 vf32_sqrt_by_products(vf32 x) {
+  const vu32 above_tiny = (vu32)x - (vu32)vf32_splat(0x1p-64F), below_huge = (vu32)vf32_splat(0x1p64F) - (vu32)x;
+  if (!XNN_LIKELY(_mm256_movemask_ps((vf32)(above_tiny | below_huge)) == 0)) return vf32_sqrt(x);
+  const vf32 y = _mm256_rsqrt_ps(x), half = (vf32)((vi32)y - (1 << 23));
+  vf32 root = x * y;
+  XNN_UNROLL for (int i = 0; i < 2; i++) root = vf32_fma(vf32_fma(-root, root, x), half, root);
+  const vf32 below = (vf32)((vi32)root - 1), above = (vf32)((vi32)root + 1);
+  return (vf32)((vi32)below - ((vi32)vf32_fma(root, below, -x) >> 31) - ((vi32)vf32_fma(root, above, -x) >> 31));
+}
+
+#else
+
 XNN_INLINE vf32 vf32_sqrt_by_products(vf32 x) { return vf32_sqrt(x); }
 XNN_INLINE vf32 vf32_rsqrt(vf32 x) { return 1.0F / vf32_sqrt(x); }
 XNN_INLINE vf32 vf32_rough_rsqrt(vf32 x) { return vf32_rsqrt(x); }  // Good to 14 bits.
 
+#endif
 #endif
 
 #endif  // XNN_UKERNELS_SIMD_POWERS_H_
