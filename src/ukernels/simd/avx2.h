@@ -51,11 +51,7 @@ XNN_INLINE vi32 vi32_widen_i8(vi32 v) { return (vi32)_mm256_cvtepi8_epi32(low_ha
 XNN_INLINE vi32 vi32_widen_u8(vi32 v) { return (vi32)_mm256_cvtepu8_epi32(low_half(v)); }
 XNN_INLINE vi32 vi32_widen_u16(vi32 v) { return (vi32)_mm256_cvtepu16_epi32(low_half(v)); }
 XNN_INLINE vf32 vf32_widen_f16(vi32 v) { return _mm256_cvtph_ps(low_half(v)); }
-
-// The high half is left undefined, which saves a move.
-XNN_INLINE vi32 vf32_narrow_f16(vf32 v) {
-  return (vi32)_mm256_castsi128_si256(_mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
-}
+XNN_INLINE vi32 vf32_narrow_f16(vf32 v) { return from_low_half(_mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT)); }
 
 XNN_INLINE vf32 vf32_permute(vf32 v, vi32 index) { return _mm256_permutevar8x32_ps(v, (__m256i)index); }
 
