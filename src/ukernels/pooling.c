@@ -8,6 +8,7 @@
 #define CHAINS \
   (VLANES == 8 ? 2 : 4)  // Interleaved partial results of a global pool. Fewer leave registers for wider tiles.
 #define BLOCK_TAPS (512 * CHAINS)  // Summed apart, which keeps the rounding error of a large image small.
+#define FETCHED_TAPS 16            // Ahead, where a tile takes a part of each pixel and only waits for memory.
 #define GLOBAL_TILE (VREGISTERS / 2 / CHAINS)
 
 typedef const enum xnn_pool_variant variant;
@@ -186,6 +187,7 @@ XNN_INLINE void pool_window(variant v, const struct xnn_pool_args* args, const v
 XNN_INLINE void global_tile(variant v, const size_t count, const struct xnn_pool_args* a, const char* input,
                             const size_t* offsets, char* output, size_t n) {
   const vi32 first = first_value(v, a);
+  const bool fetches = VLANES == 8 && v == xnn_average_f32 && count > 2;
   vi32 total[GLOBAL_TILE], x[CHAINS][GLOBAL_TILE];
   XNN_UNROLL for (size_t i = 0; i < count; i++) total[i] = first;
   for (size_t tap = 0; tap < a->columns.count;) {
@@ -193,6 +195,9 @@ XNN_INLINE void global_tile(variant v, const size_t count, const struct xnn_pool
     XNN_UNROLL for (size_t k = 0; k < CHAINS * count; k++) x[k / count][k % count] = first;
     for (; tap + CHAINS <= end; tap += CHAINS) {
       XNN_UNROLL for (size_t j = 0; j < CHAINS; j++, input += a->columns.step) {
+        XNN_UNROLL for (size_t i = 0; i < count; i += 2) {
+          if (fetches) __builtin_prefetch(xnn_at(input, FETCHED_TAPS * a->columns.step + offsets[i]));
+        }
         XNN_UNROLL for (size_t i = 0; i < count; i++) x[j][i] = combine(v, x[j][i], load(v, a, input + offsets[i], n));
       }
     }

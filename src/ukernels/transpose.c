@@ -254,7 +254,16 @@ XNN_INLINE void reverse_line(size_t word, size_t bytes, const char* end, char* t
     const size_t at = xnn_min(next, bytes - VBLOCK_BYTES);
     vbytes_store_n(to + at, vblocks_shuffle(vblocks_repeat(end - at - VBLOCK_BYTES), order), VBLOCK_BYTES);
   }
-  for (size_t next = 0; bytes >= VBYTES && next < bytes; next += VBYTES) {
+  size_t next = 0;
+  // The processor does not foresee lines that are each read backward.
+  for (; VBLOCKS == 2 && next + 2 * VBYTES <= bytes; next += 2 * VBYTES) {
+    __builtin_prefetch(xnn_at(end, 1024 + next));
+    XNN_UNROLL for (size_t at = 0; at < 2 * VBYTES; at += VBYTES) {
+      vbytes_store(to + next + at,
+                   vblocks_shuffle(vblocks_load(end - next - at - VBLOCK_BYTES, -(size_t)VBLOCK_BYTES), order));
+    }
+  }
+  for (; bytes >= VBYTES && next < bytes; next += VBYTES) {
     const size_t at = xnn_min(next, bytes - VBYTES);
     vbytes_store(to + at, vblocks_shuffle(vblocks_load(end - at - VBLOCK_BYTES, -(size_t)VBLOCK_BYTES), order));
   }
