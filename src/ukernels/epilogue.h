@@ -8,9 +8,16 @@
 
 // A tile is `rows` rows of `vectors` vectors, row by row, of which the last has `last_lanes` columns.
 
+// With 8 lanes and no masks, a tile's scalar work takes as long as a short product. AVX-VNNI has not been timed.
+#if VLANES == 8 && !defined(__AVXVNNI__)
+#define LEAN_TILES 1
+#else
+#define LEAN_TILES 0
+#endif
+
 // On Arm, gcc pairs the loads or stores of a row only if it has its address in one register.
 XNN_INLINE void* next_row(const void* row, size_t stride) {
-#ifdef __aarch64__
+#if defined(__aarch64__) || LEAN_TILES
   return xnn_opaque(xnn_at(row, stride));
 #else
   return xnn_at(row, stride);
@@ -26,14 +33,37 @@ XNN_INLINE void clamp_tile(const int count, vf32* tile, bool floor, bool ceiling
   }
 }
 
+XNN_INLINE void add_to_column(const int rows, const int vectors, vf32* column, const void* addend, size_t stride,
+                              size_t lanes) {
+  XNN_UNROLL for (int i = 0; i < rows; i++) {
+    column[i * vectors] += vf32_load_n(addend, lanes);
+    addend = next_row(addend, stride);
+  }
+}
+
 XNN_INLINE void add_to_tile(const int rows, const int vectors, vf32* tile, const struct xnn_epilogue* e, size_t row,
                             size_t column, size_t last_lanes) {
   const size_t stride = e->addend_stride;
+  if (LEAN_TILES && XNN_LIKELY(last_lanes == VLANES && column + (size_t)vectors * VLANES <= e->addend_columns)) {
+    const float* addend = xnn_at(e->addend + column, row * stride);
+    XNN_UNROLL for (int i = 0; i < rows; i++, addend = next_row(addend, stride)) {
+      XNN_UNROLL for (int j = 0; j < vectors; j++) tile[i * vectors + j] += vf32_load(addend + j * VLANES);
+    }
+    return;
+  }
   XNN_UNROLL for (int j = 0; j < vectors; j++) {
     const size_t first = column + (size_t)j * VLANES;
     const size_t lanes = xnn_min(xnn_minus_or_zero(e->addend_columns, first), j + 1 == vectors ? last_lanes : VLANES);
     const void* addend = xnn_at(e->addend, row * stride + first * sizeof(float));
-    if (!VMASKED && lanes == VLANES) {
+    if (LEAN_TILES && XNN_LIKELY(lanes == VLANES)) {
+      add_to_column(rows, vectors, tile + j, addend, stride, VLANES);
+    } else if (LEAN_TILES && lanes == 0) {
+      add_to_column(rows, vectors, tile + j, addend, 0, 0);
+    } else if (LEAN_TILES && lanes == VLANES / 2) {
+      add_to_column(rows, vectors, tile + j, addend, stride, VLANES / 2);
+    } else if (LEAN_TILES) {
+      add_to_column(rows, vectors, tile + j, addend, stride, lanes);
+    } else if (!VMASKED && lanes == VLANES) {
       XNN_UNROLL for (int i = 0; i < rows; i++) tile[i * vectors + j] += vf32_load(xnn_at(addend, i * stride));
     } else {
       XNN_UNROLL for (int i = 0; i < rows; i++) tile[i * vectors + j] += vf32_load_n(xnn_at(addend, i * stride), lanes);
@@ -83,6 +113,25 @@ XNN_NOINLINE void store_spilled_tile(int rows, int vectors, const vf32* tile, co
   }
 }
 
+// Stores a partial last vector in pieces of constant size, each for all rows at once.
+XNN_INLINE void store_ragged_tile(const int rows, const int vectors, const vf32* tile, char* output, size_t stride,
+                                  size_t last_lanes) {
+  vf32 last[VREGISTERS];
+  char* to = output;
+  XNN_UNROLL for (int i = 0; i < rows; i++, to = next_row(to, stride)) {
+    XNN_UNROLL for (int j = 0; j + 1 < vectors; j++) vf32_store(to + (size_t)j * VBYTES, tile[i * vectors + j]);
+    last[i] = tile[i * vectors + vectors - 1];
+  }
+  XNN_UNROLL for (int log2_piece = 0; log2_piece < VLOG2_LANES; log2_piece++) {
+    const size_t piece = (size_t)1 << log2_piece, at = (last_lanes & -2 * piece) * sizeof(float);
+    if (!(last_lanes & piece)) continue;
+    to = output + (size_t)(vectors - 1) * VBYTES + at;
+    XNN_UNROLL for (int i = 0; i < rows; i++, to = next_row(to, stride)) {
+      memcpy(to, xnn_at(&last[i], at), piece * sizeof(float));
+    }
+  }
+}
+
 XNN_INLINE void finish_tile(const int rows, const int vectors, vf32* tile, const struct xnn_epilogue* e, size_t row,
                             size_t column, size_t last_lanes) {
   const unsigned steps = e->steps;
@@ -98,8 +147,10 @@ XNN_INLINE void finish_tile(const int rows, const int vectors, vf32* tile, const
   void* output = xnn_at(e->output, row * stride + column * (narrow ? 2 : 4));
   if (XNN_LIKELY(!narrow && (VMASKED || last_lanes == VLANES))) {
     store_tile(xnn_f32, rows, vectors, tile, output, stride, VMASKED ? last_lanes : VLANES);
-  } else if (VMASKED) {
-    store_tile(xnn_f16, rows, vectors, tile, output, stride, last_lanes);
+  } else if (VMASKED || (LEAN_TILES && last_lanes == VLANES)) {
+    store_tile(xnn_f16, rows, vectors, tile, output, stride, VMASKED ? last_lanes : VLANES);
+  } else if (LEAN_TILES && !narrow) {
+    store_ragged_tile(rows, vectors, tile, output, stride, last_lanes);
   } else {
     vf32 spilled[VREGISTERS];
     XNN_UNROLL for (int i = 0; i < rows * vectors; i++) spilled[i] = tile[i];

@@ -2,6 +2,10 @@
 #include "src/ukernels/gemm_pack.h"
 #include "src/ukernels/gemm_tile.h"
 
+#if LEAN_TILES
+#include "src/ukernels/gemm_lean.h"
+#endif
+
 #if VREGISTERS == 32
 #define ROWS_OF_2 8
 #define ROWS_OF_1 10
@@ -14,10 +18,15 @@
 
 #if VREGISTERS == 32
 static void gemm_4(const struct xnn_gemm_args* g) { multiply(xnn_f32, 6, 4, 1, g); }
+#endif
+#if VREGISTERS == 32 || LEAN_TILES
 static void gemm_3(const struct xnn_gemm_args* g) { multiply(xnn_f32, ROWS_OF_3, 3, 1, g); }
 #endif
 static void gemm_2(const struct xnn_gemm_args* g) { multiply(xnn_f32, ROWS_OF_2, 2, 1, g); }
 static void gemm_1(const struct xnn_gemm_args* g) { multiply(xnn_f32, ROWS_OF_1, 1, 1, g); }
+#if LEAN_TILES
+static void gemm_2_by_2(const struct xnn_gemm_args* g) { multiply(xnn_f32, 6, 2, 2, g); }
+#endif
 #if VLANES >= 4
 static void gemm_1_by_4(const struct xnn_gemm_args* g) { multiply(xnn_f32, ROWS_OF_1, 1, 4, g); }
 #endif
@@ -35,6 +44,8 @@ static void gemm_1_by_16(const struct xnn_gemm_args* g) { multiply(xnn_f32, ROWS
 static const struct xnn_gemm_tile tiles[] = {
 #if VREGISTERS == 32
     TILE(gemm_4, xnn_f32, 6, 4, 1),
+#endif
+#if VREGISTERS == 32 || LEAN_TILES
     TILE(gemm_3, xnn_f32, ROWS_OF_3, 3, 1),
 #endif
     TILE(gemm_2, xnn_f32, ROWS_OF_2, 2, 1),
@@ -43,6 +54,9 @@ static const struct xnn_gemm_tile tiles[] = {
     TILE(gemm_3_by_2, xnn_f32, 8, 3, 2),
     TILE(gemm_1_by_2, xnn_f32, ROWS_OF_1, 1, 2),
     TILE(gemm_1_by_16, xnn_f32, ROWS_OF_1, 1, 16),
+#endif
+#if LEAN_TILES
+    TILE(gemm_2_by_2, xnn_f32, 6, 2, 2),
 #endif
 #if VLANES >= 4
     TILE(gemm_1_by_4, xnn_f32, ROWS_OF_1, 1, 4),

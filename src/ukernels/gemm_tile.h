@@ -11,7 +11,7 @@
 #define MAX_TILE_VECTORS 8
 
 // Multiplying by lane takes a register for each row, beside the sums.
-#define ROWS_OF_3 (VBY_LANE ? 6 : 8)
+#define ROWS_OF_3 (VREGISTERS == 16 ? 4 : VBY_LANE ? 6 : 8)
 
 // Always constant. A tile is mr rows by `panels` panels of nv vectors.
 struct shape {
@@ -109,6 +109,7 @@ XNN_INLINE void finish_narrow_sums(const struct shape s, const vf32* sums, const
 
 // The kr values of a row, or the `tail` that are left, across a vector.
 XNN_INLINE vf32 step_values(const struct shape s, const char* row, size_t tail) {
+  if (LEAN_TILES && s.kr == 2 && tail != 0) return (vf32)((vi32)vf32_load_repeated(row, 1) & ((vi32_iota() & 1) - 1));
   if (tail != 0) return vf32_permute(vf32_load_as(s.row_type, row, tail), vi32_iota() & (s.kr - 1));
   return s.row_type == xnn_f16 ? vf32_widen_f16(vbytes_repeat(row, 2 * (size_t)s.kr)) : vf32_load_repeated(row, s.kr);
 }
@@ -288,10 +289,12 @@ XNN_INLINE void multiply_panels(const struct shape s, const struct xnn_gemm_args
   }
 }
 
+#if !LEAN_TILES
 XNN_INLINE void multiply(const enum xnn_type weight_type, const int mr, const int nv, const int kr,
                          const struct xnn_gemm_args* g) {
   multiply_panels((struct shape){.weight_type = weight_type, .mr = mr, .nv = nv, .kr = kr}, g);
 }
+#endif
 
 // An entry of a table of tiles.
 #define TILE(function, type, mr, nv, kr) \

@@ -36,10 +36,13 @@ static bool allows(const struct xnn_panels* layout, const struct xnn_gemm_tile* 
 static float tile_cost(const struct xnn_gemm_kernels* kernels, const struct xnn_gemm_tile* tile, size_t runs,
                        size_t run) {
   const float vectors = (float)vectors_of(kernels, tile), kr = (float)tile->kr;
-  const float loads = tile->kr >= 8 ? 0.6F : vectors == 1 ? 0.25F : 0.15F;  // Wide loads straddle cache lines.
+  float loads = tile->kr >= 8 ? 0.6F : vectors == 1 ? 0.25F : 0.15F;  // Wide loads straddle cache lines.
+  // With 8 lanes, a load for each multiply-add is more than a processor sustains.
+  if (kernels->lanes == 8 && tile->nr <= 8) loads = vectors == 1 ? 0.6F : 0.3F;
   const float tail = run % tile->kr != 0 ? 1.0F : 0.0F;
   const float fold = 2 * vectors * (kr - 1) / kr;
-  return (float)runs * ((float)xnn_ceil_div(run, tile->kr) * (vectors + loads) + tail) + fold + 2;
+  return (float)runs * ((float)xnn_ceil_div(run, tile->kr) * (vectors + loads) + tail) + fold +
+         (kernels->lanes == 8 ? 8 : 2);
 }
 
 // first[n] becomes the first tile of the cheapest cover of n columns. Returns the cost of covering all.
