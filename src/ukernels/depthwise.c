@@ -73,6 +73,12 @@ struct walk {
   size_t step, block_step, before, after;
 };
 
+// An address may hold an index, so in a lean tile one pointer serves three pixels.
+XNN_INLINE const char* next_pixel(const char* input, const int pixel, size_t step) {
+  if (LEAN_TILES) return pixel % 3 == 0 ? xnn_opaque(xnn_at(input, 3 * step)) : input;
+  return xnn_opaque(xnn_at(input, step));
+}
+
 XNN_INLINE void slide_row(const struct variant v, const struct size s, vf32* sums, const struct tile* t,
                           const char* input, const char* weights, const struct walk walk) {
   const int inputs = (s.width - 1) * v.stride + v.taps, half = v.taps / 2;
@@ -82,10 +88,10 @@ XNN_INLINE void slide_row(const struct variant v, const struct size s, vf32* sum
     weights = next_row(weights, walk.block_step);
     XNN_UNROLL for (int k = 0; k < v.taps; k++) w[TOGETHER - 1][k] = vf32_load(weights + (size_t)k * VBYTES);
   }
-  XNN_UNROLL for (int i = 0; i < inputs; i++, input = xnn_opaque(xnn_at(input, walk.step))) {
+  XNN_UNROLL for (int i = 0; i < inputs; i++, input = next_pixel(input, i, walk.step)) {
     if (i < half && (size_t)i < walk.before) continue;
     if (inputs - 1 - i < half && (size_t)(inputs - 1 - i) < walk.after) continue;
-    const vf32 x = load_input(v, t, input);
+    const vf32 x = load_input(v, t, LEAN_TILES ? xnn_at(input, i % 3 * walk.step) : input);
     const vf32 second_x = s.vectors == 2 ? vf32_load_as(v.type, input + VLANES * xnn_type_size(v.type), VLANES) : x;
     XNN_UNROLL for (int k = 0; k < v.taps; k++) {
       const int output = (i - k) / v.stride;
@@ -148,13 +154,23 @@ XNN_INLINE void finish(const struct variant v, const struct size s, vf32* sums, 
                        const struct tile* t) {
   const struct xnn_epilogue* e = &a->epilogue;
   const unsigned usual = xnn_step_floor | xnn_step_ceiling | (v.type == xnn_f32 ? xnn_step_hard_swish : 0);
-  if (XNN_LIKELY(!v.spreads && (e->steps & ~usual) == (v.type == xnn_f16 ? xnn_step_narrow : 0))) {
+  if (LEAN_TILES && v.type == xnn_f32 && !v.spreads && XNN_LIKELY(e->steps < xnn_step_add)) {
+    store_clamped_tile(s.width, 1, sums, e->bounds, t->place->output + t->channel * sizeof(float), e->output_stride,
+                       VLANES);
+  } else if (XNN_LIKELY(!v.spreads && (e->steps & ~usual) == (v.type == xnn_f16 ? xnn_step_narrow : 0))) {
     clamp_tile(s.width * s.vectors, sums, e->steps & xnn_step_floor, e->steps & xnn_step_ceiling, e->bounds);
     if (e->steps & usual & xnn_step_hard_swish) {
       XNN_UNROLL for (int i = 0; i < s.width * s.vectors; i++) sums[i] = vf32_hard_swish(sums[i]);
     }
     void* output = xnn_at(t->place->output, t->channel * xnn_type_size(v.type));
     store_tile(v.type, s.width, s.vectors, sums, output, e->output_stride, t->lanes);
+  } else if (LEAN_TILES && v.type == xnn_f32 && v.stride == 1 && s.width >= 6 && e->steps < xnn_step_prelu &&
+             t->channel + VLANES <= e->addend_columns) {
+    const size_t offset = t->place->line * a->addend_line_step + t->place->row * e->addend_stride;
+    clamp_tile(s.width, sums, e->steps & xnn_step_floor, e->steps & xnn_step_ceiling, e->bounds);
+    add_to_column(s.width, 1, sums, xnn_at(e->addend + t->channel, offset), e->addend_stride, VLANES);
+    store_clamped_tile(s.width, 1, sums, e->sum_bounds, t->place->output + t->channel * sizeof(float), e->output_stride,
+                       VLANES);
   } else {
     vf32 spilled[MAX_SUMS];
     XNN_UNROLL for (int i = 0; i < s.width * s.vectors; i++) spilled[i % s.vectors * s.width + i / s.vectors] = sums[i];
@@ -190,8 +206,8 @@ XNN_INLINE void convolve_channels(const struct variant v, const int width, const
     convolve_tile(v, (struct size){width, TOGETHER}, a, &t);
   }
   for (; c < a->channels.end; c += VLANES, t.weight_offset += a->block_step) {
-    a = (const void*)xnn_opaque(a);
-    t.place = (const void*)xnn_opaque(place);
+    if (!LEAN_TILES) a = (const void*)xnn_opaque(a);
+    t.place = LEAN_TILES ? place : (const void*)xnn_opaque(place);
     t.channel = v.partial ? c : xnn_min(c, a->channels.end - VLANES);
     t.lanes = v.partial ? xnn_min(a->channels.end - c, VLANES) : VLANES;
     t.mask = kept_mask(t.lanes);

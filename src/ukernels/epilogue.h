@@ -97,6 +97,19 @@ XNN_INLINE void store_tile(const enum xnn_type type, const int rows, const int v
   }
 }
 
+// Clamps and stores each vector in turn, which is faster than a burst of stores.
+XNN_INLINE void store_clamped_tile(const int rows, const int vectors, const vf32* tile, struct xnn_bounds bounds,
+                                   char* output, size_t stride, const size_t lanes) {
+  const vf32 min = vf32_splat(bounds.min), max = vf32_splat(bounds.max);
+  XNN_UNROLL for (int i = 0; i < rows; i++) {
+    if (i != 0 && i % 3 == 0) output = next_row(output, 3 * stride);
+    XNN_UNROLL for (int j = 0; j < vectors; j++) {
+      const vf32 result = vf32_clamp(tile[i * vectors + j], min, max);
+      memcpy(output + i % 3 * stride + (size_t)j * VBYTES, &result, lanes * sizeof(float));
+    }
+  }
+}
+
 // Out of line, because partial and f16 stores take many instructions where there are no masks.
 XNN_NOINLINE void store_spilled_tile(int rows, int vectors, const vf32* tile, const struct xnn_epilogue* e,
                                      void* output, size_t last_lanes) {

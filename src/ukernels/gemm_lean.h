@@ -91,15 +91,8 @@ XNN_INLINE const char* multiply_lean_tile(const struct shape s, const struct pan
   const struct xnn_epilogue* e = &p->g.epilogue;
   const size_t lanes = s.kr > 2 ? VLANES / s.kr : VLANES;
   if (XNN_LIKELY(p->only_clamps)) {
-    const vf32 min = vf32_splat(e->bounds.min), max = vf32_splat(e->bounds.max);
-    const size_t stride = e->output_stride;
-    float* output = xnn_at(e->output, row * stride);
-    XNN_UNROLL for (int i = 0; i < s.mr; i++, output = next_row(output, stride)) {
-      XNN_UNROLL for (int j = 0; j < vectors; j++) {
-        const vf32 result = vf32_clamp(sums[i * vectors + j], min, max);
-        memcpy(output + j * VLANES, &result, lanes * sizeof(float));
-      }
-    }
+    store_clamped_tile(s.mr, vectors, sums, e->bounds, xnn_at(e->output, row * e->output_stride), e->output_stride,
+                       lanes);
   } else if (s.mr == s.full_mr && s.weight_type == xnn_f32) {
     finish_tile(s.mr, vectors, sums, e, row, 0, p->last_lanes);
   } else {

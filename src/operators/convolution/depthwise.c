@@ -257,7 +257,9 @@ static void plan_sweeps(const struct xnn_conv* conv, struct xnn_depthwise* self)
   const size_t vector_bytes = self->lanes * xnn_type_size(conv->d.input.type);
   const size_t fitting = STRIP_BYTES / (self->axes[xnn_height].kernel * axis->input * vector_bytes + self->block_step);
   const size_t together = conv->op.kernels->depthwise->together, least = MIN_STRIP_CHANNELS / self->lanes / together;
-  const size_t strip = xnn_min(xnn_max(fitting, least), MAX_STRIP_VECTORS * together);
+  // With 8 lanes, fetching three lines from L2 in the order of their addresses beats keeping strips of them in L1.
+  const bool is_whole = self->lanes == 8 && self->axes[xnn_height].kernel <= 3;
+  const size_t strip = is_whole ? vectors : xnn_min(xnn_max(fitting, least), MAX_STRIP_VECTORS * together);
   self->strip_channels = xnn_round_up(xnn_ceil_div(vectors, xnn_or_one(vectors / strip)), together) * self->lanes;
 }
 
