@@ -50,7 +50,8 @@ XNN_INLINE void add_plane(const int first, const int block, const int vectors, v
 XNN_INLINE void add_plane(const int first, const int block, const int vectors, vf32 sums[][MOST_VECTORS],
                           const char* input, const float* weights) {
   XNN_UNROLL for (int m = first; m < first + block; m++) {
-    const vf32 weight = member_value(weights, m);
+    // Members that share their inputs leave loads to spare, and with 16 registers none for the team's weights.
+    const vf32 weight = LEAN_TILES && block > 1 ? vf32_splat(weights[m]) : member_value(weights, m);
     XNN_UNROLL for (int v = 0; v < vectors; v++) {
       sums[m][v] = vf32_fma(vf32_load(input + (size_t)v * VBYTES), weight, sums[m][v]);
     }
