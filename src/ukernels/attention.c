@@ -127,7 +127,7 @@ struct ending {
 
 // Only a short tile can pass the end. It then takes its first row twice.
 XNN_INLINE bool has_row(const struct shape s, const struct xnn_lane_product* p, size_t row, const int i) {
-  return s.mr == XNN_LANE_TILE_ROWS || i == 0 || row + i < p->result.length;
+  return s.mr != 2 || i == 0 || row + i < p->result.length;
 }
 
 XNN_INLINE void sum_tile(const struct shape s, const struct xnn_lane_product* p, size_t row, struct xnn_fetch fetch,
@@ -150,6 +150,7 @@ XNN_INLINE void sum_tile(const struct shape s, const struct xnn_lane_product* p,
 #endif
   for (; line != end; line += width, offset += step, fetch.first = xnn_at(fetch.first, fetch.step)) {
     __builtin_prefetch(fetch.first, 0, 2);
+    if (LEAN_TILES) offset = xnn_opaque_size(offset);
     multiply_step(s, sums, a, offset, (const char*)line, 0, 0);
   }
 }
@@ -163,6 +164,10 @@ XNN_INLINE void weigh_tile(const struct shape s, const struct xnn_lane_product* 
     }
   }
   XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] = (sums[i] - e->maxima[i % s.nv]) * XNN_LOG2_E;
+  if (LEAN_TILES) {
+    XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) vf32_store(weights + (size_t)i * VLANES, sums[i]);
+    return;
+  }
   XNN_UNROLL for (int j = 0; j < s.nv; j++) {
     vf32 total = e->totals[j];
     XNN_UNROLL for (int i = 0; i < s.mr; i++) {
@@ -198,6 +203,11 @@ XNN_INLINE void compute_tile(const int rows, const int vectors, const struct xnn
 // Returns the rows that it took.
 XNN_INLINE size_t choose_tile(const int vectors, const struct xnn_lane_product* p, size_t row, struct xnn_fetch fetch,
                               struct ending* ending) {
+  // Two rows are too few to hide the latency of a multiply-add.
+  if (LEAN_TILES && (p->result.length - row == 4 || p->result.length - row == 8)) {
+    compute_tile(4, vectors, p, row, fetch, ending);
+    return 4;
+  }
   if (p->result.length - row < XNN_LANE_TILE_ROWS) {
     compute_tile(2, vectors, p, row, fetch, ending);
     return 2;
@@ -227,6 +237,19 @@ static void multiply_in_lanes(const struct xnn_lane_product* product, bool adds)
   compute_tiles(product, &ending);
 }
 
+// Lean tiles leave exponents, since 16 registers do not hold the sums beside the constants of the exponential.
+XNN_INLINE void raise_lines(const int vectors, struct xnn_lanes exponents, vf32* totals) {
+  vf32 sums[PANEL_VECTORS] = {0};
+  for (size_t p = 0; p < exponents.length; p++) {
+    XNN_UNROLL for (int j = 0; j < vectors; j++, exponents.data += VLANES) {
+      const vf32 weight = vf32_exp2(vf32_load(exponents.data));
+      vf32_store(exponents.data, weight);
+      sums[j] += weight;
+    }
+  }
+  XNN_UNROLL for (int j = 0; j < vectors; j++) totals[j] = sums[j];
+}
+
 static bool try_weighing(const struct xnn_lane_product* scores, const float* mask,
                          const struct xnn_running_softmax* softmax) {
   const size_t vectors = scores->panel.width / VLANES;
@@ -236,6 +259,8 @@ static bool try_weighing(const struct xnn_lane_product* scores, const float* mas
     trial.maxima[j] = vf32_select(vf32_equal(kept, vf32_splat(-INFINITY)), (vf32){0}, kept);
   }
   compute_tiles(scores, &trial);
+  if (LEAN_TILES)
+    vectors == 2 ? raise_lines(2, scores->result, trial.totals) : raise_lines(1, scores->result, trial.totals);
   for (size_t j = 0; j < vectors; j++) {
     trial.totals[j] += vf32_load(softmax->totals + j * VLANES);
     if (vmask_any(lies_outside(trial.totals[j], (struct xnn_bounds){LEAST_TOTAL, LARGEST_TOTAL}))) return false;

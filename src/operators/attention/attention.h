@@ -14,7 +14,8 @@ struct attention {
   float scale;
   // The queries of a group of heads, token by token, are cut into `blocks` of whole vectors: one a work row.
   size_t queries, blocks;
-  bool is_thin;  // They would leave most lanes idle, so keys and channels take the lanes.
+  size_t copies_at;  // In scratch, of a head's keys and values. 0: they are read where they lie.
+  bool is_thin;      // They would leave most lanes idle, so keys and channels take the lanes.
 };
 
 // Plans the work for the layout.

@@ -12,6 +12,8 @@
 #define BLOCK_KEYS 96   // A multiple of the height of a tile. Its scores take half of L1.
 #define BLOCK_TILES (BLOCK_KEYS / XNN_LANE_TILE_ROWS)
 #define MAX_FETCHED_LINES 16  // Of a key or a value.
+#define MIN_COPYING_BLOCKS 4  // Of a head, for a copy of its keys and values to pay.
+#define COPY_BYTES (512 << 10)
 
 // A mask this low leaves a key no weight beside one whose score is ordinary.
 #define HIDING_MASK (-1e30F)
@@ -330,6 +332,15 @@ static void start_block(struct block* b, const struct attention* self, const str
   find_operands(b, call, row / self->blocks * self->layout.group, first);
 }
 
+// Points a matrix whose rows lie apart to a dense copy, which it first makes if asked to.
+static void use_copy(struct xnn_strided* matrix, size_t rows, size_t length, bool makes, float* copy) {
+  if (matrix->column_stride != 1 || matrix->row_stride <= length) return;
+  for (size_t i = 0; makes && i < rows; i++) {
+    memcpy(copy + i * length, matrix->data + i * matrix->row_stride, length * sizeof(float));
+  }
+  *matrix = (struct xnn_strided){copy, length, 1};
+}
+
 static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows,
                     struct xnn_range columns) {
   (void)columns;
@@ -341,6 +352,13 @@ static void compute(const xnn_operator* op, const struct xnn_call* call, struct 
     if (row + 1 < rows.end) {
       start_block(next, self, call, row + 1);
       b->next = next;
+    }
+    if (self->copies_at != 0 && xnn_length(rows) >= MIN_COPYING_BLOCKS) {
+      const struct xnn_attention_layout* layout = &self->layout;
+      const bool is_first = row == rows.begin || row % self->blocks == 0;
+      float* copies = xnn_at(call->scratch, self->copies_at);
+      use_copy(&b->key, layout->keys, layout->channels, is_first, copies);
+      use_copy(&b->value, layout->keys, layout->value_channels, is_first, copies + layout->keys * layout->channels);
     }
     (self->is_thin ? compute_thin : compute_lanes)(b);
   }
@@ -355,6 +373,12 @@ void xnn_plan_attention(struct attention* self) {
   plan->scratch_size = divide_scratch(&(struct block){.self = self}, NULL);
   plan->kernel = self->is_thin ? "attention by keys" : "attention by queries";
   const size_t channels = layout->channels + layout->value_channels, groups = layout->heads / layout->group;
+  // Each row that lies apart takes an entry of the TLB, which blocks as narrow as those of 8 lanes wait for.
+  const bool lie_apart =
+      layout->keys > 1 && layout->operands[xnn_attention_value].rows.axes[0].stride > layout->value_channels;
+  const bool may_copy = self->op.kernels->attention->lanes == 8 && lie_apart && self->blocks >= MIN_COPYING_BLOCKS;
+  self->copies_at = may_copy && layout->keys * channels * sizeof(float) <= COPY_BYTES ? plan->scratch_size : 0;
+  if (may_copy) plan->scratch_size += COPY_BYTES;  // Whatever the keys, so that memory does not grow with them.
   const double scores = (double)layout->heads * (double)layout->tokens * (double)layout->keys;
   plan->operations = 2 * scores * (double)channels;
   plan->phases[0] = (struct xnn_phase){
