@@ -34,7 +34,9 @@ static void choose_block(const struct xnn_conv* conv, struct xnn_winograd* self,
   const size_t tile_bytes = self->points * sizeof(float) * (self->form.phases * conv->d.input_channels + widest_column);
   // Weights that stay in cache leave it little room for tiles. The others are fetched once a block, so it is large.
   const size_t weight_bytes = transformed_bytes(conv), l2 = xnn_cpu()->l2_bytes;
-  const size_t tiles = weight_bytes > l2 * 3 / 4 ? 64 : xnn_max(12, xnn_min(l2 / 8 / tile_bytes, 48));
+  // With 8 lanes, L2 keeps up with the multipliers, and longer products gain more.
+  const size_t least = self->layout.kernels->lanes == 8 ? 48 : 12;
+  const size_t tiles = weight_bytes > l2 * 3 / 4 ? 64 : xnn_max(least, xnn_min(l2 / 8 / tile_bytes, 48));
   const size_t longest = xnn_max(XNN_ROW_GRAIN, xnn_min((1 << 18) / tile_bytes, MAX_STRETCH));
   self->stretch = self->tiles <= longest ? self->tiles : xnn_round_up(xnn_even_part(self->tiles, longest), 12);
   self->block_rows =

@@ -10,7 +10,7 @@
 #define L3_COST_OF_BYTE 0.12F
 #define MEMORY_COST_OF_BYTE 0.35F
 #define COMPACT_STEP_COST 205.0F  // Of one input channel at all points.
-#define NEEDED_GAIN 1.15F
+#define NEEDED_GAIN(lanes) ((lanes) == 8 ? 1.08F : 1.15F)
 
 static size_t output_size(const struct xnn_conv* conv, size_t axis) {
   const size_t expected = xnn_conv_expected_output(conv, axis);
@@ -21,7 +21,8 @@ static size_t output_size(const struct xnn_conv* conv, size_t axis) {
 static float with_fetching(const struct xnn_conv* conv, float multiplying, size_t weights) {
   const float bytes = (float)weights * sizeof(float), lanes = (float)conv->op.kernels->gemm->lanes;
   const float cost_of_byte = bytes > L3_BYTES ? MEMORY_COST_OF_BYTE : bytes > L2_BYTES ? L3_COST_OF_BYTE : 0;
-  const float fetching = bytes * cost_of_byte * 16 / lanes;
+  // Processors with 8 lanes multiply as often as those with 16; narrower vectors come with slower memory.
+  const float fetching = bytes * cost_of_byte * (lanes < 8 ? 16 / lanes : 1);
   return fmaxf(multiplying, fetching) + fminf(multiplying, fetching) / 4;
 }
 
@@ -92,9 +93,11 @@ bool xnn_choose_winograd(const struct xnn_conv* conv, struct xnn_winograd_form* 
   const struct xnn_convolution* d = &conv->d;
   const size_t phases = d->stride[xnn_height], taps = xnn_ceil_div(d->kernel[xnn_height], phases);
   const size_t kernel_width = d->kernel[xnn_width], line = kernel_width * d->input_channels;
-  const size_t pixels = output_size(conv, xnn_height) * output_size(conv, xnn_width);
+  const size_t lanes = conv->op.kernels->gemm->lanes,
+               pixels = output_size(conv, xnn_height) * output_size(conv, xnn_width);
   const bool paired = xnn_low_precision_gemm(conv->op.context, d->input.type, d->output_channels, line) != NULL;
-  const float direct = product_cost(conv, 1, pixels, d->kernel[xnn_height], paired ? line / 2 : line) / NEEDED_GAIN;
+  const float direct =
+      product_cost(conv, 1, pixels, d->kernel[xnn_height], paired ? line / 2 : line) / NEEDED_GAIN(lanes);
   float least = direct;
   for (size_t down = 4; down <= 6; down += 2) {
     for (size_t across = 1; across <= 6 && taps < down; across += across == 1 ? 3 : 2) {
