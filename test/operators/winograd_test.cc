@@ -61,6 +61,27 @@ TEST_P(Winograd, CompactTilesCutByTheEdge) {
   }
 }
 
+TEST_P(Winograd, WideKernelsAreCutIntoPieces) {
+  const struct {
+    size_t kernel_width, channels, image_width;
+    const char* form;
+  } cases[] = {{7, 24, 17, "4x6"}, {9, 19, 30, "4x12"}, {23, 9, 50, "4x18"}, {12, 16, 400, "4x16"}};
+  for (const auto& c : cases) {
+    const xnn_convolution d = {.context = context,
+                               .kernel = {3, c.kernel_width},
+                               .padding = xnn_padding_same,
+                               .input_channels = c.channels,
+                               .output_channels = random.Pick<size_t>({24, 53}),
+                               .expected_size = {48, 144}};
+    EXPECT_TRUE(ConvolutionTester(d, {2, 6, c.image_width, c.channels})
+                    .gaps(random.Pick({0, 3}), random.Pick({0, 1}))
+                    .reals(true)
+                    .non_finite_inputs(random.Size(0, 1))
+                    .kernel_contains(std::string(kernels->isa) == "avx2" ? c.form : "")
+                    .Test(random));
+  }
+}
+
 TEST_P(Winograd, WideImagesAreCutIntoStretches) {
   const xnn_convolution d = {
       .context = context, .kernel = {3, 3}, .padding = xnn_padding_same, .input_channels = 16, .output_channels = 16};

@@ -15,9 +15,12 @@ struct xnn_winograd_axis {
 
 // A vertical stride splits the kernel's rows into that many `phases`, each a filter of stride 1 on every stride-th
 // line. The product at each point has one run a phase.
+//
+// A kernel too wide for the points is a few taps that are each a `piece` of several pixels. A tile is then as many
+// times as wide, and has a row of the product for each pixel of a piece.
 struct xnn_winograd_form {
   struct xnn_winograd_axis height, width;
-  size_t phases, run;
+  size_t phases, run, piece;
   bool compact;  // The weights stay as the direct product has them, a quarter of the size, and are transformed in use.
 };
 
@@ -56,8 +59,12 @@ static inline struct xnn_range xnn_winograd_panels(const struct xnn_panels* layo
 // The input columns that a stretch of tiles reads.
 static inline size_t xnn_winograd_columns_read(const struct xnn_conv* conv, size_t tiles) {
   const struct xnn_winograd* self = conv->state;
-  return (tiles * self->form.width.outputs - 1) * conv->axes[xnn_width].stride + conv->axes[xnn_width].kernel;
+  const size_t reach = xnn_max(conv->axes[xnn_width].kernel, self->form.width.taps * self->form.piece);
+  return (tiles * self->form.width.outputs - 1) * conv->axes[xnn_width].stride + reach;
 }
+
+// The transformed pixels of a tile at one point.
+static inline size_t xnn_winograd_tile_pixels(const struct xnn_winograd_form* form) { return 2 * form->piece - 1; }
 
 // Whether any form beats the direct product, and which.
 bool xnn_choose_winograd(const struct xnn_conv* conv, struct xnn_winograd_form* form);

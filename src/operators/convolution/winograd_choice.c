@@ -52,11 +52,11 @@ static float form_cost(const struct xnn_conv* conv, const struct xnn_winograd_fo
       lines * (float)(width * d->stride[xnn_width] + d->kernel[xnn_width]) * (float)d->input_channels / (float)lanes +
       (float)(form->height.outputs * width) * (output_vectors + (float)d->output_channels / (float)lanes);
   if (form->width.points > 1) {
-    stores += (float)tiles * (lines * (float)form->width.points * input_vectors +
+    stores += (float)tiles * (lines * (float)(form->width.points * xnn_winograd_tile_pixels(form)) * input_vectors +
                               (float)(form->height.points * form->width.outputs) * output_vectors);
   }
   return (form->compact ? compact_cost(conv, tile_rows * tiles)
-                        : product_cost(conv, points, tile_rows * tiles, form->phases, form->run)) +
+                        : product_cost(conv, points, tile_rows * tiles * form->piece, form->phases, form->run)) +
          (float)tile_rows * (stores * STORE_COST + 2 * lines * CALL_COST);
 }
 
@@ -98,10 +98,19 @@ bool xnn_choose_winograd(const struct xnn_conv* conv, struct xnn_winograd_form* 
   const bool paired = xnn_low_precision_gemm(conv->op.context, d->input.type, d->output_channels, line) != NULL;
   const float direct =
       product_cost(conv, 1, pixels, d->kernel[xnn_height], paired ? line / 2 : line) / NEEDED_GAIN(lanes);
+  // Pieces have been timed only with 8 lanes.
+  const bool may_cut =
+      lanes == 8 && d->input_channels >= lanes && phases == 1 && d->stride[xnn_width] == 1 && kernel_width >= 6;
   float least = direct;
   for (size_t down = 4; down <= 6; down += 2) {
     for (size_t across = 1; across <= 6 && taps < down; across += across == 1 ? 3 : 2) {
-      struct xnn_winograd_form form = {{down, taps, down - taps + 1}, {1, 1, 1}, phases, line, false};
+      struct xnn_winograd_form form = {{down, taps, down - taps + 1}, {1, 1, 1}, phases, line, 1, false};
+      for (size_t pieces = 3; across == 6 && may_cut && pieces <= 4; pieces++) {
+        const size_t piece = xnn_ceil_div(kernel_width, pieces), count = xnn_ceil_div(kernel_width, piece);
+        const struct xnn_winograd_axis width = {across, count, (across - count + 1) * piece};
+        keep_cheaper(conv, (struct xnn_winograd_form){form.height, width, 1, piece * d->input_channels, piece, false},
+                     best, &least);
+      }
       if (across > 1) {
         if (d->stride[xnn_width] != 1 || kernel_width == 1 || kernel_width >= across) continue;
         form.width = (struct xnn_winograd_axis){across, kernel_width, across - kernel_width + 1};

@@ -63,11 +63,11 @@ static void transform_across(const struct xnn_conv* conv, const struct xnn_call*
   char* to = xnn_at(call->scratch, point * axis->points * self->inputs_stride);
   struct xnn_winograd_args args = {.points = axis->points,
                                    .count = block->tiles,
-                                   .length = channels,
+                                   .length = xnn_winograd_tile_pixels(&self->form) * channels,
                                    .from_step = axis->outputs * pixel_bytes,
                                    .to = to + line * self->line_bytes,
                                    .to_stride = self->inputs_stride,
-                                   .to_step = pixel_bytes};
+                                   .to_step = xnn_winograd_tile_pixels(&self->form) * pixel_bytes};
   // A compact product wants a tile's points interleaved, so it takes one tile at a time.
   const size_t calls = self->form.compact ? block->tiles : 1;
   for (size_t tile = 0; tile < calls; tile++, from += axis->outputs * pixel_bytes) {
@@ -80,7 +80,7 @@ static void transform_across(const struct xnn_conv* conv, const struct xnn_call*
                                         .to_stride = vector_bytes,
                                         .to_step = axis->points * vector_bytes};
     }
-    for (size_t p = 0; p < axis->points; p++) args.from[p] = from + p * pixel_bytes;
+    for (size_t p = 0; p < axis->points; p++) args.from[p] = from + p * self->form.piece * pixel_bytes;
     conv->op.kernels->winograd->input_f32(&args);
   }
 }
@@ -109,8 +109,8 @@ static bool transform_sums(const struct xnn_conv* conv, const struct xnn_call* c
                            size_t row, size_t channels, size_t pixels) {
   const struct xnn_winograd* self = conv->state;
   const struct xnn_winograd_form* form = &self->form;
-  const size_t pixel_bytes = channels * sizeof(float);
-  const char* sums = xnn_at(call->scratch, self->sums_at + row * block->tiles * pixel_bytes);
+  const size_t pixel_bytes = channels * sizeof(float), piece_bytes = form->piece * pixel_bytes;
+  const char* sums = xnn_at(call->scratch, self->sums_at + row * block->tiles * piece_bytes);
   struct xnn_winograd_args down = {.points = form->height.points,
                                    .outputs = form->height.outputs,
                                    .count = 1,
@@ -118,11 +118,11 @@ static bool transform_sums(const struct xnn_conv* conv, const struct xnn_call* c
                                    .to = xnn_at(call->scratch, self->passing_at),
                                    .to_stride = self->passing_stride};
   struct xnn_winograd_args across = {.points = form->width.points,
-                                     .outputs = form->width.outputs,
+                                     .outputs = form->width.outputs / form->piece,
                                      .count = block->tiles,
-                                     .length = channels,
-                                     .from_step = pixel_bytes,
-                                     .to_stride = pixel_bytes,
+                                     .length = form->piece * channels,
+                                     .from_step = piece_bytes,
+                                     .to_stride = piece_bytes,
                                      .to_step = form->width.outputs * pixel_bytes};
   for (size_t i = 0; i < down.points; i++) {
     for (size_t p = 0; p < across.points; p++) across.from[p] = sums + (i * across.points + p) * self->sums_stride;

@@ -32,14 +32,18 @@ static void pack_column(const struct xnn_conv* conv, struct xnn_range panels, vo
   for (size_t i = 0; i < form->height.taps; i++) {
     for (size_t j = 0; j < form->width.taps; j++) {
       const struct xnn_product* product = &self->direct.product;
+      // Only a form with one phase has a last piece that is short, so the end of each panel is what stays zero.
+      const size_t x = j * form->piece;
+      struct xnn_panels layout = self->layout;
+      layout.run = xnn_min(layout.run, (d->kernel[xnn_width] - x) * d->input_channels);
       size_t starts[XNN_MAX_WINOGRAD_PHASES];
       for (size_t phase = 0; phase < form->phases; phase++) {
         const size_t line = i * form->phases + phase;
-        starts[phase] = line < d->kernel[xnn_height] ? (line * d->kernel[xnn_width] + j) * d->input_channels : SIZE_MAX;
+        starts[phase] = line < d->kernel[xnn_height] ? (line * d->kernel[xnn_width] + x) * d->input_channels : SIZE_MAX;
       }
       const struct xnn_matrix matrix = {d->weights, d->weight_format.type, product->n_stride, product->k_stride,
                                         starts};
-      xnn_pack_panels(&self->layout, panels, &matrix, xnn_at(packed, matrix_offset(self, panels, i * across + j)));
+      xnn_pack_panels(&layout, panels, &matrix, xnn_at(packed, matrix_offset(self, panels, i * across + j)));
     }
   }
   float* first = xnn_at(packed, matrix_offset(self, panels, 0) + self->layout.panels[panels.begin].offset);
@@ -119,7 +123,7 @@ void xnn_multiply_winograd(const struct xnn_conv* conv, const struct xnn_call* c
     return;
   }
   struct xnn_gemm_args args = xnn_winograd_sample(self, self->layout.panels[panels.end].column - first->column);
-  args.a.count = block->rows * block->tiles;
+  args.a.count = block->rows * block->tiles * self->form.piece;
   for (size_t point = 0; point < self->points; point++) {
     const size_t sums = self->sums_at + point * self->sums_stride - first->column * sizeof(float);
     args.a.data = xnn_at(call->scratch, point * self->inputs_stride);
