@@ -154,9 +154,9 @@ XNN_INLINE void finish(const struct variant v, const struct size s, vf32* sums, 
                        const struct tile* t) {
   const struct xnn_epilogue* e = &a->epilogue;
   const unsigned usual = xnn_step_floor | xnn_step_ceiling | (v.type == xnn_f32 ? xnn_step_hard_swish : 0);
-  if (LEAN_TILES && v.type == xnn_f32 && !v.spreads && XNN_LIKELY(e->steps < xnn_step_add)) {
-    store_clamped_tile(s.width, 1, sums, e->bounds, t->place->output + t->channel * sizeof(float), e->output_stride,
-                       VLANES);
+  if (LEAN_TILES && !v.spreads && XNN_LIKELY((e->steps ^ (v.type == xnn_f16 ? xnn_step_narrow : 0)) < xnn_step_add)) {
+    store_clamped_tile(v.type, s.width, 1, sums, e->bounds, t->place->output + t->channel * xnn_type_size(v.type),
+                       e->output_stride, VLANES);
   } else if (XNN_LIKELY(!v.spreads && (e->steps & ~usual) == (v.type == xnn_f16 ? xnn_step_narrow : 0))) {
     clamp_tile(s.width * s.vectors, sums, e->steps & xnn_step_floor, e->steps & xnn_step_ceiling, e->bounds);
     if (e->steps & usual & xnn_step_hard_swish) {
@@ -169,8 +169,8 @@ XNN_INLINE void finish(const struct variant v, const struct size s, vf32* sums, 
     const size_t offset = t->place->line * a->addend_line_step + t->place->row * e->addend_stride;
     clamp_tile(s.width, sums, e->steps & xnn_step_floor, e->steps & xnn_step_ceiling, e->bounds);
     add_to_column(s.width, 1, sums, xnn_at(e->addend + t->channel, offset), e->addend_stride, VLANES);
-    store_clamped_tile(s.width, 1, sums, e->sum_bounds, t->place->output + t->channel * sizeof(float), e->output_stride,
-                       VLANES);
+    store_clamped_tile(v.type, s.width, 1, sums, e->sum_bounds, t->place->output + t->channel * sizeof(float),
+                       e->output_stride, VLANES);
   } else {
     vf32 spilled[MAX_SUMS];
     XNN_UNROLL for (int i = 0; i < s.width * s.vectors; i++) spilled[i % s.vectors * s.width + i / s.vectors] = sums[i];
@@ -224,8 +224,8 @@ XNN_INLINE void convolve_tiles(const struct variant v, const int width, const st
     for (p->row = 0; p->row < a->tiles * (size_t)width; p->row += (size_t)width) {
       p->after = p->row + (size_t)width == a->tiles * (size_t)width ? a->after : 0;
       convolve_channels(v, width, a, p);
-      a = (const void*)xnn_opaque(a);
-      p = (void*)xnn_opaque(p);
+      if (!LEAN_TILES) a = (const void*)xnn_opaque(a);
+      if (!LEAN_TILES) p = (void*)xnn_opaque(p);
       p->input = xnn_at(p->input, (size_t)width * (size_t)(v.taps != 0 ? v.stride : 1) * a->pixel_step);
       p->output += (size_t)width * a->epilogue.output_stride;
       p->before = 0;

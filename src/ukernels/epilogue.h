@@ -98,14 +98,15 @@ XNN_INLINE void store_tile(const enum xnn_type type, const int rows, const int v
 }
 
 // Clamps and stores each vector in turn, which is faster than a burst of stores.
-XNN_INLINE void store_clamped_tile(const int rows, const int vectors, const vf32* tile, struct xnn_bounds bounds,
-                                   char* output, size_t stride, const size_t lanes) {
+XNN_INLINE void store_clamped_tile(const enum xnn_type type, const int rows, const int vectors, const vf32* tile,
+                                   struct xnn_bounds bounds, char* output, size_t stride, const size_t lanes) {
   const vf32 min = vf32_splat(bounds.min), max = vf32_splat(bounds.max);
   XNN_UNROLL for (int i = 0; i < rows; i++) {
     if (i != 0 && i % 3 == 0) output = next_row(output, 3 * stride);
     XNN_UNROLL for (int j = 0; j < vectors; j++) {
       const vf32 result = vf32_clamp(tile[i * vectors + j], min, max);
-      memcpy(output + i % 3 * stride + (size_t)j * VBYTES, &result, lanes * sizeof(float));
+      char* to = output + i % 3 * stride + (size_t)j * VLANES * xnn_type_size(type);
+      type == xnn_f32 ? (void)memcpy(to, &result, lanes * sizeof(float)) : vf32_store_as(type, to, result, lanes);
     }
   }
 }

@@ -7,10 +7,10 @@
 struct panel {
   struct xnn_gemm_args g;  // From the panel's first column on. Bounds that do not apply are infinite.
   const size_t* runs_end;
-  size_t step, pace;        // The bytes by which a step moves along a row, and along what is prefetched.
-  size_t run_bytes;         // Of the weights of a run's whole steps.
-  size_t tail, last_lanes;  // The values that end a run, and the columns of the last vector.
-  bool only_clamps;         // And has no partial vector.
+  size_t step, pace;               // The bytes by which a step moves along a row, and along what is prefetched.
+  size_t run_bytes;                // Of the weights of a run's whole steps.
+  size_t tail, last_lanes;         // The values that end a run, and the columns of the last vector.
+  bool only_clamps, only_narrows;  // And has no partial vector.
 };
 
 XNN_INLINE size_t bytes_a_step(const struct shape s) {
@@ -91,8 +91,11 @@ XNN_INLINE const char* multiply_lean_tile(const struct shape s, const struct pan
   const struct xnn_epilogue* e = &p->g.epilogue;
   const size_t lanes = s.kr > 2 ? VLANES / s.kr : VLANES;
   if (XNN_LIKELY(p->only_clamps)) {
-    store_clamped_tile(s.mr, vectors, sums, e->bounds, xnn_at(e->output, row * e->output_stride), e->output_stride,
-                       lanes);
+    store_clamped_tile(xnn_f32, s.mr, vectors, sums, e->bounds, xnn_at(e->output, row * e->output_stride),
+                       e->output_stride, lanes);
+  } else if (s.nv > 1 && s.kr == 1 && s.mr > 2 && p->only_narrows) {
+    store_clamped_tile(xnn_f16, s.mr, vectors, sums, e->bounds, xnn_at(e->output, row * e->output_stride),
+                       e->output_stride, lanes);
   } else if (s.mr == s.full_mr && s.weight_type == xnn_f32) {
     finish_tile(s.mr, vectors, sums, e, row, 0, p->last_lanes);
   } else {
@@ -125,6 +128,7 @@ XNN_INLINE void multiply(const enum xnn_type weight_type, const int mr, const in
     p.g.epilogue = xnn_epilogue_at(g->epilogue, 0, column);
     p.last_lanes = (xnn_min(g->n - column, nr) - 1) % VLANES + 1;
     p.only_clamps = p.g.epilogue.steps < xnn_step_add && p.last_lanes == xnn_min(nr, VLANES);
+    p.only_narrows = (p.g.epilogue.steps ^ xnn_step_narrow) < xnn_step_add && p.last_lanes == VLANES;
     if (!(p.g.epilogue.steps & xnn_step_floor)) p.g.epilogue.bounds.min = -INFINITY;
     if (!(p.g.epilogue.steps & xnn_step_ceiling)) p.g.epilogue.bounds.max = INFINITY;
     // The tiles of a panel fetch the next one into L2 at an even pace. After the last comes the next operator's first.

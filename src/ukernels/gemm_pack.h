@@ -3,7 +3,7 @@
 #define XNN_UKERNELS_GEMM_PACK_H_
 
 #include "src/params/gemm.h"
-#include "src/ukernels/simd/simd.h"
+#include "src/ukernels/epilogue.h"
 
 XNN_INLINE vf32 load_weights(const struct xnn_gemm_pack_args* p, size_t index, size_t count) {
   if (p->type == xnn_f16) return vf32_load_as(xnn_f16, xnn_at(p->from, 2 * index), count);
@@ -48,6 +48,14 @@ static void pack_run(const struct xnn_gemm_pack_args* args) {
   const struct xnn_gemm_pack_args p = *args;
   const size_t nr = p.tile->nr, kr = p.tile->kr;
   const enum xnn_type type = p.tile->weight_type;
+  if (LEAN_TILES && type == xnn_f32 && kr == 1 && p.n_stride == 1 && p.n == nr) {
+    for (size_t k = 0; k < p.run; k++) {
+      for (size_t column = 0; column < nr; column += VLANES) {
+        vf32_store(xnn_at(p.to, 4 * (k * nr + column)), load_weights(&p, k * p.k_stride + column, VLANES));
+      }
+    }
+    return;
+  }
   for (size_t k = 0; k < p.run; k += VLANES) {
     for (size_t column = 0; column < nr; column += VLANES) {
       vf32 block[VLANES];
