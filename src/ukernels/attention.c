@@ -259,8 +259,8 @@ static bool try_weighing(const struct xnn_lane_product* scores, const float* mas
     trial.maxima[j] = vf32_select(vf32_equal(kept, vf32_splat(-INFINITY)), (vf32){0}, kept);
   }
   compute_tiles(scores, &trial);
-  if (LEAN_TILES)
-    vectors == 2 ? raise_lines(2, scores->result, trial.totals) : raise_lines(1, scores->result, trial.totals);
+  if (LEAN_TILES && vectors == 2) raise_lines(2, scores->result, trial.totals);
+  if (LEAN_TILES && vectors == 1) raise_lines(1, scores->result, trial.totals);
   for (size_t j = 0; j < vectors; j++) {
     trial.totals[j] += vf32_load(softmax->totals + j * VLANES);
     if (vmask_any(lies_outside(trial.totals[j], (struct xnn_bounds){LEAST_TOTAL, LARGEST_TOTAL}))) return false;

@@ -10,14 +10,14 @@ struct panel {
   size_t step, pace;               // The bytes by which a step moves along a row, and along what is prefetched.
   size_t run_bytes;                // Of the weights of a run's whole steps.
   size_t tail, last_lanes;         // The values that end a run, and the columns of the last vector.
-  bool only_clamps, only_narrows;  // And has no partial vector.
+  bool only_clamps, only_narrows;  // The panel is whole, and the epilogue just clamps; or clamps and rounds to f16.
 };
 
 XNN_INLINE size_t bytes_a_step(const struct shape s) {
   return (size_t)s.nv * (s.weight_type == xnn_f16 ? VBYTES / 2 : VBYTES);
 }
 
-// Returns where to go on prefetching. The loop is not unrolled: gcc would spill the sums.
+// Like the tile, it returns where to go on prefetching. The loop is not unrolled: gcc would spill the sums.
 XNN_INLINE const char* sum_runs(const struct shape s, const struct panel* p, const char* const* a, const char* ahead,
                                 vf32* sums) {
   const char* weights = p->g.weights;
@@ -37,6 +37,27 @@ XNN_INLINE const char* sum_runs(const struct shape s, const struct panel* p, con
   return ahead;
 }
 
+// Lane i of each half is the total of that half of sums[i].
+XNN_INLINE vf32 add_halves(const vf32 sums[4]) {
+  return add_pairs_in_blocks(add_pairs_in_blocks(sums[0], sums[1]), add_pairs_in_blocks(sums[2], sums[3]));
+}
+
+// The rows of a lone column make one vector.
+XNN_INLINE void finish_lone_column(const vf32* sums, const struct panel* p, size_t row) {
+  const struct xnn_epilogue* e = &p->g.epilogue;
+  const vf32 a = add_halves(sums), b = add_halves(sums + 4);
+  vf32 totals = __builtin_shufflevector(a, b, 0, 1, 2, 3, 12, 13, 14, 15) +
+                __builtin_shufflevector(a, b, 4, 5, 6, 7, 8, 9, 10, 11);
+  totals = vf32_clamp(totals + *p->g.initial, vf32_splat(e->bounds.min), vf32_splat(e->bounds.max));
+  const size_t stride = e->output_stride;
+  float* output = xnn_at(e->output, row * stride);
+  if (stride == sizeof(float)) {
+    vf32_store(output, totals);
+  } else {
+    XNN_UNROLL for (int i = 0; i < VLANES; i++, output = next_row(output, stride)) output[0] = totals[i];
+  }
+}
+
 // As fold, but the rows part through memory, which takes no shuffles across blocks.
 XNN_INLINE void fold_lean(const struct shape s, vf32* sums) {
   if (s.kr == 2) {
@@ -46,16 +67,17 @@ XNN_INLINE void fold_lean(const struct shape s, vf32* sums) {
   XNN_UNROLL for (int first = 0; first < s.mr; first += 4) {
     vf32 four[4];
     XNN_UNROLL for (int i = 0; i < 4; i++) four[i] = sums[first + i < s.mr ? first + i : first];
-    vf32 halves = add_pairs_in_blocks(add_pairs_in_blocks(four[0], four[1]), add_pairs_in_blocks(four[2], four[3]));
+    vf32 halves = add_halves(four);
     const vf32 swapped = __builtin_shufflevector(halves, halves, 4, 5, 6, 7, 0, 1, 2, 3);
     halves = s.kr == 8 ? halves + swapped : vf32_zip_low(halves, swapped);
-    __asm__("" : "+m"(halves));
+    __asm__("" : "+m"(halves));  // Or the compiler would shuffle after all.
     XNN_UNROLL for (int i = 0; i < 4; i++) {
       sums[first + i] = vf32_load_repeated((const float*)&halves + i * VLANES / s.kr, VLANES / s.kr);
     }
   }
 }
 
+// For the tiles of the last rows, which would otherwise double the code.
 XNN_NOINLINE void finish_spilled_sums(int rows, int vectors, const vf32* sums, const struct panel* p, size_t row) {
   for (int i = 0; i < rows; i++) {
     for (int j = 0; j < vectors; j++) {
@@ -84,6 +106,10 @@ XNN_INLINE const char* multiply_lean_tile(const struct shape s, const struct pan
   }
   ahead = sum_runs(s, p, a, ahead, sums);
   p = (const void*)xnn_opaque(p);
+  if (s.kr == VLANES && s.mr == VLANES && p->only_clamps && p->g.initial_stride == 0) {
+    finish_lone_column(sums, p, row);
+    return ahead;
+  }
   if (s.kr > 1) {
     fold_lean(s, sums);
     add_to_column(s.mr, 1, sums, xnn_at(p->g.initial, row * p->g.initial_stride), p->g.initial_stride, VLANES);
@@ -122,7 +148,7 @@ XNN_INLINE void multiply(const enum xnn_type weight_type, const int mr, const in
   const size_t tall_rows = short_rows <= m ? m - short_rows : m;
   for (size_t column = 0, panels; column < g->n; column += panels * nr) {
     // One row of one panel has too few sums to keep the multipliers, or the memory, busy.
-    panels = (nv == 3 || (nv == 2 && weight_type == xnn_f16)) && m == 1 && column + wide * nr <= g->n ? wide : 1;
+    panels = kr == 1 && nv > 1 && m == 1 && column + wide * nr <= g->n ? wide : 1;
     p.g.weights = xnn_at(g->weights, column / nr * g->panel_stride);
     p.g.initial = g->initial + column;
     p.g.epilogue = xnn_epilogue_at(g->epilogue, 0, column);
@@ -140,7 +166,7 @@ XNN_INLINE void multiply(const enum xnn_type weight_type, const int mr, const in
     size_t row = 0;
     for (; row + s.mr <= tall_rows; row += s.mr) ahead = multiply_lean_tile(reshaped(s, s.mr, 1), &p, row, ahead);
     for (; row + few <= m; row += few) ahead = multiply_lean_tile(reshaped(s, few, 1), &p, row, ahead);
-    for (; s.nv > 1 && row + 2 <= m; row += 2) multiply_lean_tile(reshaped(s, 2, 1), &p, row, ahead);
+    for (; row + 2 <= m; row += 2) multiply_lean_tile(reshaped(s, 2, 1), &p, row, ahead);
     for (; row < m; row++) multiply_lean_tile(reshaped(s, 1, 1), &p, row, ahead);
   }
 }

@@ -48,10 +48,12 @@ static void pack_run(const struct xnn_gemm_pack_args* args) {
   const struct xnn_gemm_pack_args p = *args;
   const size_t nr = p.tile->nr, kr = p.tile->kr;
   const enum xnn_type type = p.tile->weight_type;
-  if (LEAN_TILES && type == xnn_f32 && kr == 1 && p.n_stride == 1 && p.n == nr) {
+  if (LEAN_TILES && type == xnn_f32 && kr == 1 && p.n_stride == 1) {
     for (size_t k = 0; k < p.run; k++) {
       for (size_t column = 0; column < nr; column += VLANES) {
-        vf32_store(xnn_at(p.to, 4 * (k * nr + column)), load_weights(&p, k * p.k_stride + column, VLANES));
+        const size_t at = k * p.k_stride + column, left = xnn_minus_or_zero(p.n, column);
+        const vf32 weights = left >= VLANES ? load_weights(&p, at, VLANES) : load_weights(&p, at, left);
+        vf32_store(xnn_at(p.to, 4 * (k * nr + column)), weights);
       }
     }
     return;

@@ -202,6 +202,10 @@ TEST_P(Gemm, PackedLeftOperand) {
 TEST_P(Gemm, Epilogues) {
   ForEachTile([&](const xnn_gemm_tile& tile, auto test) {
     for (const unsigned steps : {0, 1, 3}) ASSERT_TRUE(test(AnyShape(tile).steps(steps)));  // Linear, ReLU, min/max.
+    // Whole tiles that only clamp, to f32 or f16, may have paths of their own.
+    for (const unsigned steps : {0, 2, 3, 128, 129, 131}) {
+      for (const size_t gap : {0, 3}) ASSERT_TRUE(test(AnyShape(tile).m(2 * tile.mr).n(tile.nr).gap(gap).steps(steps)));
+    }
     for (int i = 0; i < 30; i++) ASSERT_TRUE(test(AnyShape(tile).steps(random.Int(0, 255))));
   });
 }

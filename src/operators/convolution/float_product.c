@@ -40,7 +40,8 @@ static xnn_result lay_out(struct xnn_product* product, struct xnn_heap* heap) {
                                 .n = product->n,
                                 .runs = product->runs,
                                 .run = product->run,
-                                .tiles = product->tiles};
+                                .tiles = product->tiles,
+                                .one_row = product->tiles == xnn_tiles_any && product->expected_rows == 1};
   XNN_TRY(xnn_lay_out_panels(layout, heap));
   product->state = layout;
   product->kernel = layout->panels[0].tile->name;

@@ -28,6 +28,8 @@ static size_t vectors_of(const struct xnn_gemm_kernels* kernels, const struct xn
 }
 
 static bool allows(const struct xnn_panels* layout, const struct xnn_gemm_tile* tile) {
+  // One row takes several panels at once. With 8 lanes, those of 16 columns leave fewer over at the usual sizes.
+  if (layout->one_row && layout->kernels->lanes == 8 && tile->nr > 16) return false;
   return tile->weight_type == layout->type && (layout->tiles < xnn_tiles_stepped || tile->kr == 1) &&
          (layout->tiles < xnn_tiles_one_vector || tile->nr == layout->kernels->lanes);
 }

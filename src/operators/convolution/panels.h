@@ -24,6 +24,7 @@ struct xnn_panels {
   enum xnn_type type;  // Of the packed weights.
   size_t n, runs, run;
   enum xnn_tile_choice tiles;
+  bool one_row;  // Is expected.
   // Laid out.
   const struct xnn_panel* panels;  // With one more, which marks the end.
   size_t count;
