@@ -6,10 +6,10 @@ load(":isa.bzl", "ISAS")
 # -Werror is in .bazelrc, so that a newer compiler's warning cannot break a workspace that depends on xnn.
 _COMMON_COPTS = ["-Wall", "-Wextra", "-ffp-contract=off"]
 
-_C_COPTS = _COMMON_COPTS + ["-std=gnu11", "-O2", "-fno-math-errno", "-fvisibility=hidden", "-D_GNU_SOURCE"]
+_C_COPTS = _COMMON_COPTS + ["-std=gnu23", "-O2", "-fno-math-errno", "-fvisibility=hidden", "-D_GNU_SOURCE"]
 
 # Designated initialisers that leave fields at zero are how the API is meant to be used.
-_CXX_COPTS = _COMMON_COPTS + ["-std=c++17", "-O1", "-Wno-missing-field-initializers"]
+_CXX_COPTS = _COMMON_COPTS + ["-std=c++23", "-O1", "-Wno-missing-field-initializers"]
 
 # Undoes Bazel's defaults, which cost an inner loop a register. No vector crosses a call, so the ABI note is moot.
 _KERNEL_COPTS = ["-fomit-frame-pointer", "-fno-stack-protector", "-U_FORTIFY_SOURCE", "-Wno-psabi"]

@@ -19,11 +19,11 @@ def debian_toolchain(name, compiler, cross = False):
     """
     prefix = "/usr/bin/aarch64-linux-gnu-" if cross else "/usr/bin/"
     tools = {tool: prefix + tool for tool in _BINUTILS + ["gcc"]}
-    tools["llvm-cov"] = "/usr/bin/llvm-cov-19"
+    tools["llvm-cov"] = "/usr/bin/llvm-cov-22"
     flags = []
     link_flags = ["-L" + _AARCH64_LIBRARIES, "-Wl,-rpath," + _AARCH64_LIBRARIES] if cross else []
     if compiler == "clang":
-        tools["gcc"] = "/usr/bin/clang-19"
+        tools["gcc"] = "/usr/bin/clang-22"
         flags = ["--target=aarch64-linux-gnu"] if cross else []
         link_flags.append("-fuse-ld=lld")
 

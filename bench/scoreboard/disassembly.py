@@ -81,5 +81,5 @@ def multiplying_loops(listing: str, *, may_branch: bool = False) -> dict[str, li
 
 
 def disassemble(path: Path) -> str:
-    command = ["llvm-objdump-19", "--disassemble", "--no-show-raw-insn", str(path)]
+    command = ["llvm-objdump-22", "--disassemble", "--no-show-raw-insn", str(path)]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout

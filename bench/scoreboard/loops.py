@@ -34,7 +34,7 @@ ITERATIONS = 100
 def shares_of_peak(loops: list[Loop], core: str) -> list[float]:
     regions = [part for loop in loops for part in (loop.instructions, loop.multiplies)]
     source = "loop:\n" + "".join("\n".join(["# LLVM-MCA-BEGIN", *part, "# LLVM-MCA-END\n"]) for part in regions)
-    command = ["llvm-mca-19", "-mtriple=aarch64", f"-mcpu={core}", f"-iterations={ITERATIONS}", "-json"]
+    command = ["llvm-mca-22", "-mtriple=aarch64", f"-mcpu={core}", f"-iterations={ITERATIONS}", "-json"]
     command += ["-instruction-info=0", "-resource-pressure=0"]
     output = subprocess.run(command, input=source, check=True, stdout=subprocess.PIPE, text=True).stdout
     views = [region["SummaryView"] for region in json.loads(output)["CodeRegions"]]

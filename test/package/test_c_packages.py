@@ -60,7 +60,7 @@ cc_binary(name = "program", srcs = ["program.c"], linkopts = ["-lcjson"], deps =
         run("bazel", "clean", "--expunge", cwd=project)
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang-22"])
 @pytest.mark.parametrize(("language", "standard"), [("c", "c99"), ("c++", "c++11"), ("c++", "c++20")])
 def test_header_is_standard(compiler, language, standard, prefix, tmp_path):
     (tmp_path / "source").write_text(
