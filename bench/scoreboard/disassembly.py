@@ -12,7 +12,7 @@ FUNCTION = re.compile(r"^[0-9a-f]+ <(.+)>:$", re.MULTILINE)
 INSTRUCTION = re.compile(r"^ *([0-9a-f]+):\s+(.+?)\s*(?:(?://|# ).*)?$", re.MULTILINE)
 BRANCH = re.compile(r"(?:j\w+|b|b\.\w+|[ct]bn?z)\s.*?(0x[0-9a-f]+) <.*")
 MULTIPLY = re.compile(
-    r"(fmla|fmlal2?|bfdot|sdot|smmla|smlal2?|smull2?|vfmadd\w+|v?mulps|v?pmaddwd|(\{vex\}\s+)?vpdpbusd|vdpbf16ps)\s"
+    r"(fmla|fmlal2?|bfdot|sdot|smmla|smlal2?|smull2?|vfmadd\w+|v?mulps|v?pmaddwd|vpmaddubsw|(\{vex\}\s+)?vpdpbusd|vdpbf16ps)\s"
 )
 # A loop that looks its addresses up takes a few scattered steps, such as those for the outliers of 8-bit weights.
 LOOK_UP = re.compile(r"ldr\s+x\d+, \[.* #3\]|(mov|add)q\s.*,8\), %r")

@@ -1,4 +1,8 @@
 // The f32 GEMM tiles. A name gives the vectors in a row, and how many partial sums each column has.
+#if defined(__AVX512F__) && !defined(__clang__)
+#pragma GCC optimize("ira-region=all")  // Otherwise gcc spills sums of the narrow tiles, with registers to spare.
+#endif
+
 #include "src/ukernels/gemm_pack.h"
 #include "src/ukernels/gemm_tile.h"
 

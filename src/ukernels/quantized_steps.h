@@ -188,30 +188,21 @@ XNN_INLINE const char* multiply_run(const struct shape s, vi32* sums, const char
 
 #elif defined(VDOT_IN_PAIRS)
 
-// Takes one or two steps whose products add up within 16 bits in each half of a lane. Optional masks invert values.
-XNN_INLINE void multiply_in_pairs(const struct shape s, const int steps, vi32* sums, const char* const* a,
-                                  const size_t* offsets, vi32 b[][MAX_TILE_VECTORS], const vi32* masks) {
-  XNN_UNROLL for (int i = 0; i < s.mr; i++) {
-    XNN_UNROLL for (int j = 0; j < s.nv; j++) {
-      const vi32 x = vi32_splat(load_i32(a[i] + offsets[0]));
-      vi16 pairs = vi16_dot_pairs(masks != NULL ? x ^ masks[j] : x, b[0][j]);
-      if (steps == 2) pairs += vi16_dot_pairs(vi32_splat(load_i32(a[i] + offsets[1])), b[1][j]);
-      sums[i * s.nv + j] = vi32_add_pairs(sums[i * s.nv + j], pairs, s.bits == 4 ? 16 : 1, steps * s.mr * s.nv >= 16);
-    }
-  }
-}
-
-// Of 4-bit weights, which cannot overflow two steps. Those of 8 bits are sorted first.
+// Of 4-bit weights, whose two steps fit 16 bits together. Those of 8 bits are sorted first.
 XNN_INLINE const char* multiply_run(const struct shape s, vi32* sums, const char* const* a, size_t offset, size_t steps,
-                                    const char* weights, size_t ahead) {
-  (void)ahead;
+                                    const char* weights, size_t) {
   const size_t end = offset + steps * 4;
   do {
     if (s.mr == 1) prefetch_weights(weights, s.nv * VBYTES);
-    vi32 b[2][MAX_TILE_VECTORS];
-    XNN_UNROLL for (int i = 0; i < 2 * s.nv; i++) b[i % 2][i / 2] = load_weights(4, weights + i / 2 * VBYTES, i % 2);
-    multiply_in_pairs(s, 2, sums, a, (size_t[]){offset, offset + 4}, b, NULL);
-    weights += s.nv * VBYTES;
+    XNN_UNROLL for (int j = 0; j < s.nv; j++, weights += VBYTES) {
+      if (j != 0 && s.mr > 2) offset = xnn_opaque_size(offset);  // There are no registers to keep the values in.
+      const vi32 low = load_weights(4, weights, 0), high = load_weights(4, weights, 1);
+      XNN_UNROLL for (int i = 0; i < s.mr; i++) {
+        const vi16 pairs = vi16_dot_pairs(vi32_splat(load_i32(a[i] + offset)), low) +
+                           vi16_dot_pairs(vi32_splat(load_i32(a[i] + offset + 4)), high);
+        sums[i * s.nv + j] = vi32_add_pairs(sums[i * s.nv + j], pairs, 16);
+      }
+    }
   } while ((offset += 2 * 4) != end);
   return weights;
 }
@@ -219,6 +210,7 @@ XNN_INLINE const char* multiply_run(const struct shape s, vi32* sums, const char
 #else
 
 // One row has too few sums to hide the latency of a dot product, so its steps take turns on several sets of them.
+// With a depth of 2, a sum waits only for an addition.
 XNN_INLINE const char* multiply_one_row(const struct shape s, vi32* sums, const char* const* a, size_t* offset,
                                         size_t end, const char* weights, bool prefetches) {
   const int sets = s.nv >= 3 ? 2 : 4, halves = s.bits == 4 ? 2 : 1;
@@ -227,7 +219,7 @@ XNN_INLINE const char* multiply_one_row(const struct shape s, vi32* sums, const 
   for (; end - *offset >= (size_t)sets * 4; weights += bytes) {
     if (prefetches) prefetch_weights(weights, bytes);
     XNN_UNROLL for (int i = 0; i < sets; i++, *offset += 4) {
-      multiply_step(s, partial + i * s.nv, a, *offset, weights + i / halves * s.nv * stored_bytes(s.bits), i % halves);
+      multiply_step(s, VDOT_DEPTH == 2 ? sums : partial + i * s.nv, a, *offset, weights + i / halves * s.nv * stored_bytes(s.bits), i % halves);
     }
   }
   XNN_UNROLL for (int i = 0; i < sets * s.nv; i++) sums[i % s.nv] = vi32_add(sums[i % s.nv], partial[i]);

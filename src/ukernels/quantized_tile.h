@@ -177,6 +177,7 @@ XNN_INLINE void multiply_blocks(const struct shape s, vf32* tile, const char* co
     XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] = (vi32){0};
     regroup_sums(s, sums, true);
     weights = multiply_run(s, sums, a, step * 4, steps, weights, ahead_of(s, g, row));
+    XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) vi32_hold(&sums[i]);  // Or what follows spills some in the loop.
     if (s.mr == 1 && streams(s, g)) prefetch_weights(weights, s.nv * VBYTES);
     regroup_sums(s, sums, false);
     XNN_UNROLL for (int j = 0; j < s.nv; j++) {

@@ -72,31 +72,36 @@ static void sort(const struct xnn_quantized_tile* tile, size_t runs, size_t step
   }
 }
 
-XNN_INLINE void load_step(const struct shape s, const char* from, ptrdiff_t step, vi32* vectors) {
+// Takes a step of any class but the last. The `second` is the one that it is joined with.
+XNN_INLINE void multiply_pairs(const struct shape s, const enum xnn_step_class class, vi32* sums, const char* const* a,
+                               ptrdiff_t step, ptrdiff_t second, const char* weights, const char* masks) {
+  vi32 b[MAX_TILE_VECTORS], m[MAX_TILE_VECTORS] = {};
   XNN_UNROLL for (int j = 0; j < s.nv; j++) {
-    vectors[j] = vbytes_load(from + step * s.nv * VBYTES + j * VBYTES);
-    if (s.mr > 1) vi32_hold(&vectors[j]);
+    b[j] = vbytes_load(weights + (step * s.nv + j) * VBYTES);
+    if (class == xnn_steps_inverted) m[j] = vbytes_load(masks + (step * s.nv + j) * VBYTES);
+    if (s.mr > 1) vi32_hold(&b[j]);
+    if (s.mr > 1 && class == xnn_steps_inverted) vi32_hold(&m[j]);
+  }
+  weights += second * s.nv * VBYTES;
+  XNN_UNROLL for (int i = 0; i < s.mr; i++) {
+    if (class == xnn_steps_joined && s.nv > 1) weights = xnn_opaque(weights);  // There are no registers to keep them in.
+    XNN_UNROLL for (int j = 0; j < s.nv; j++) {
+      vi16 pairs = vi16_dot_pairs(vi32_splat(load_i32(a[i] + 4 * step)) ^ m[j], b[j]);
+      if (class == xnn_steps_joined) {
+        pairs += vi16_dot_pairs(vi32_splat(load_i32(a[i] + 4 * second)), vbytes_load(weights + j * VBYTES));
+      }
+      sums[i * s.nv + j] = vi32_add_pairs(sums[i * s.nv + j], pairs, 1);
+    }
   }
 }
 
 // Returns the list that follows.
 XNN_INLINE const int32_t* multiply_listed(const struct shape s, vi32* sums, const char* const* a, const int32_t* list,
                                           const char* weights, const char* masks) {
-  vi32 b[2][MAX_TILE_VECTORS];
-  for (ptrdiff_t step; (step = *--list) >= 0;) {
-    const ptrdiff_t second = *--list;
-    load_step(s, weights, step, b[0]);
-    load_step(s, weights, second, b[1]);
-    multiply_in_pairs(s, 2, sums, a, (size_t[]){4 * step, 4 * second}, b, NULL);
-  }
-  for (ptrdiff_t step; (step = *--list) >= 0;) {
-    load_step(s, weights, step, b[0]);
-    multiply_in_pairs(s, 1, sums, a, (size_t[]){4 * step}, b, NULL);
-  }
-  for (ptrdiff_t step; (step = *--list) >= 0;) {
-    load_step(s, weights, step, b[0]);
-    load_step(s, masks, step, b[1]);
-    multiply_in_pairs(s, 1, sums, a, (size_t[]){4 * step}, b, b[1]);
+  XNN_UNROLL for (int class = 0; class < xnn_steps_in_halves; class++) {
+    for (ptrdiff_t step; (step = *--list) >= 0;) {
+      multiply_pairs(s, class, sums, a, step, class == xnn_steps_joined ? *--list : 0, weights, masks);
+    }
   }
   for (ptrdiff_t step; !XNN_LIKELY((step = *--list) < 0);) {
     multiply_step(s, sums, a, 4 * step, weights + step * s.nv * VBYTES, 0);

@@ -49,12 +49,9 @@ XNN_INLINE void* opaque_pointer(const void* p) {
 // Each two products of bytes, added up. That is exact only while two weights of one sign add up to 128 at most.
 XNN_INLINE vi16 vi16_dot_pairs(vi32 values, vi32 weights) { return (vi16)VBLOCKS_X86(maddubs_epi16, values, weights); }
 
-// Adds both halves of each lane, once or 16 times. Where registers are `scarce`, that number stays in memory.
-XNN_INLINE vi32 vi32_add_pairs(vi32 sum, vi16 pairs, const int16_t times, const bool scarce) {
-  static const int16_t factors[2][2 * VLANES] = {{[0 ... 2 * VLANES - 1] = 1}, {[0 ... 2 * VLANES - 1] = 16}};
-  if (!scarce) return vi32_add(sum, VBLOCKS_X86(madd_epi16, pairs, vi16_splat(times)));
-  __asm__("vpmaddwd %2, %1, %1; vpaddd %1, %0, %0" : "+x"(sum), "+x"(pairs) : "m"(factors[times == 16]));
-  return sum;
+// Adds both halves of each lane, `times` times.
+XNN_INLINE vi32 vi32_add_pairs(vi32 sum, vi16 pairs, const int16_t times) {
+  return vi32_add(sum, VBLOCKS_X86(madd_epi16, pairs, vi16_splat(times)));
 }
 
 // The low half of each byte, as a signed number.
@@ -66,8 +63,8 @@ XNN_INLINE vi32 vbytes_from_nibbles(vi32 v) {
 XNN_INLINE vi32 vi32_dot(vi32 sum, vi32 values, vi32 weights) {
 #if defined(VDOT_IN_PAIRS)
   const vi32 low = (vi32)((vu8)values & 0x7F);  // No weights can overflow a pair of values up to 128.
-  sum = vi32_add_pairs(sum, vi16_dot_pairs(low, weights), 1, true);
-  return vi32_add_pairs(sum, vi16_dot_pairs(values ^ low, weights), 1, true);
+  sum = vi32_add_pairs(sum, vi16_dot_pairs(low, weights), 1);
+  return vi32_add_pairs(sum, vi16_dot_pairs(values ^ low, weights), 1);
 #elif defined(__AVX512VNNI__)
   return (vi32)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)values, (__m512i)weights);
 #elif defined(__AVXVNNI__)
