@@ -8,12 +8,8 @@
 
 // A tile is `rows` rows of `vectors` vectors, row by row, of which the last has `last_lanes` columns.
 
-// With 8 lanes and no masks, a tile's scalar work takes as long as a short product. AVX-VNNI has not been timed.
-#if VLANES == 8 && !defined(__AVXVNNI__)
-#define LEAN_TILES 1
-#else
-#define LEAN_TILES 0
-#endif
+// With 8 lanes and no masks, a tile's scalar work takes as long as a short product.
+#define LEAN_TILES (VLANES == 8)
 
 // On Arm, gcc pairs the loads or stores of a row only if it has its address in one register.
 XNN_INLINE void* next_row(const void* row, size_t stride) {

@@ -12,13 +12,6 @@
 
 #define TAKES_F16_SCALES (VLANES >= 8 || VBY_LANE)  // An instruction widens them.
 
-// Only AVX2 has been measured to gain.
-#if VLANES == 8 && !defined(__AVXVNNI__)
-#define HAS_USUAL_LOOP true
-#else
-#define HAS_USUAL_LOOP false
-#endif
-
 // How far from its weights a tile prefetches. Tall ones take turns at the vectors of each step of the next panel.
 XNN_INLINE size_t ahead_of(const struct shape s, const struct xnn_quantized_gemm_args* g, size_t row) {
   return s.mr == 1 ? streams(s, g) : g->panel_stride + row / s.mr % s.nv * VBYTES;
@@ -277,7 +270,7 @@ XNN_INLINE void multiply(const struct shape s, const struct xnn_quantized_gemm_a
   const char* panel = g->weights;
   for (size_t column = 0; column < n; column += nr, panel += g->panel_stride) {
     const struct byte_layout layout = byte_layout_of(s, g, column);
-    size_t row = HAS_USUAL_LOOP ? multiply_usual(s, g, column, panel) : 0;
+    size_t row = LEAN_TILES ? multiply_usual(s, g, column, panel) : 0;
     for (; row + s.mr <= m; row += s.mr) multiply_tile(s, g, row, column, panel, &layout);
     for (; s.kind == xnn_sums_to_bytes && row + few <= m; row += few) {
       multiply_tile((struct shape){s.kind, s.bits, few, s.nv}, g, row, column, panel, &layout);

@@ -64,14 +64,10 @@ XNN_INLINE vf32 vf32_tree_odds(const int half, vf32 a, vf32 b) {
   return half == 1 ? _mm256_permute2f128_ps(a, b, 0x31) : _mm256_shuffle_ps(a, b, 0xDD);
 }
 
-// These replace portable forms. The kernels for AVX-VNNI have only been run with those.
-#ifndef __AVXVNNI__
-#define VAVX2_FORMS
 XNN_INLINE vf32 swap_middle_pairs(vf32 v) { return (vf32)_mm256_permute4x64_pd((__m256d)v, 0xD8); }
 XNN_INLINE vf32 vf32_evens(vf32 a, vf32 b) { return swap_middle_pairs(_mm256_shuffle_ps(a, b, 0x88)); }
 XNN_INLINE vf32 vf32_odds(vf32 a, vf32 b) { return swap_middle_pairs(_mm256_shuffle_ps(a, b, 0xDD)); }
 XNN_INLINE vf32 vf32_load_f16(const void* p) { return _mm256_cvtph_ps(_mm_loadu_si128(p)); }
-#endif
 
 XNN_INLINE vi32 vi32_narrow_8(vi32 v) {
   return (vi32)vf32_permute((vf32)_mm256_shuffle_epi8((__m256i)v, _mm256_set1_epi32(0x0C080400)), (vi32){0, 4});

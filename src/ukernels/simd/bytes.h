@@ -277,12 +277,10 @@ XNN_INLINE vi32 vbytes_look_up(const uint8_t* table, vi32 index) {
 // The element of `size` bytes (1, 2 or 4) at p, across a vector.
 XNN_INLINE vi32 vbytes_repeat(const void* p, const size_t size) {
   if (size == 4) return (vi32)vf32_load_repeated(p, 1);
-#if VLANES < 8 || defined(VAVX2_FORMS)  // Through the copy below, gcc would leave the broadcast inside a loop.
   if (size == 1) return (vi32)(*(const uint8_t*)p + (vu8){0});
-#endif
-  uint16_t half = 0;
-  memcpy(&half, p, size);
-  return size == 2 ? (vi32)(half + (vu16){0}) : (vi32)((uint8_t)half + (vu8){0});
+  uint16_t half;
+  memcpy(&half, p, sizeof half);
+  return (vi32)(half + (vu16){0});
 }
 
 #endif  // XNN_UKERNELS_SIMD_BYTES_H_

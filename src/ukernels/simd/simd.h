@@ -34,7 +34,9 @@ XNN_INLINE vf32 vf32_settled(vf32 v) {
   return v;
 }
 
-XNN_INLINE vf32 vf32_load(const void* p) { return (vf32)vbytes_load(p); }
+// Of floats that were loaded as bytes, gcc takes a maximum by comparing and blending.
+typedef vf32 vf32_in_memory __attribute__((aligned(1), may_alias));
+XNN_INLINE vf32 vf32_load(const void* p) { return *(const vf32_in_memory*)p; }
 XNN_INLINE void vf32_store(void* p, vf32 v) { vbytes_store(p, (vi32)v); }
 
 // The first `bytes` of a vector, from none to all; the rest loads as zero.
@@ -103,7 +105,7 @@ XNN_INLINE vf32 vf32_load_as(const enum xnn_type type, const void* p, size_t n) 
   if (type == xnn_f32) return vf32_load_n(p, n);
 #if VMASKED
   if (type == xnn_f16 && !__builtin_constant_p(n)) return vf32_load_masked(type, p, vmask_first(n));
-#elif defined(VAVX2_FORMS)  // gcc would convert from a register, at half the rate.
+#elif VLANES == 8  // gcc would convert from a register, at half the rate.
   if (type == xnn_f16 && __builtin_constant_p(n) && n == VLANES) return vf32_load_f16(p);
 #endif
   if (type == xnn_f16) return vf32_widen_f16(vbytes_load_n(p, 2 * n));
@@ -126,7 +128,7 @@ XNN_INLINE void vf32_store_as(const enum xnn_type type, void* p, vf32 v, size_t 
 }
 
 // Of the lanes of a and then b: the even ones, the odd ones; and the two halves of a0 b0 a1 b1 ...
-#ifndef VAVX2_FORMS
+#if VLANES != 8
 XNN_INLINE vf32 vf32_evens(vf32 a, vf32 b) { return __builtin_shufflevector(a, b, VLIST(VLANE_EVEN)); }
 XNN_INLINE vf32 vf32_odds(vf32 a, vf32 b) { return __builtin_shufflevector(a, b, VLIST(VLANE_ODD)); }
 #endif
