@@ -16,7 +16,7 @@ bool xnn_accept_result(struct builder* b, xnn_result result) {
 }
 
 void* xnn_builder_allocate(struct builder* b, size_t count, size_t size) {
-  void* memory = refused(b) ? NULL : scratch_allocate(&b->memory, count, size);
+  void* memory = refused(b) ? nullptr : scratch_allocate(&b->memory, count, size);
   if (!memory && !refused(b)) b->out_of_memory = true;
   xnn_accept_if(b, memory, "out of memory");
   return memory;
@@ -71,7 +71,7 @@ bool xnn_port_shape(const struct tflite_context* context, const struct port* por
 }
 
 static void define_input(struct builder* b, struct tensor* tensor, struct port port) {
-  struct xnn_tensor shape = {0};
+  struct xnn_tensor shape = {};
   if (b->graph) xnn_accept_if(b, xnn_port_shape(b->host, &port, &shape), "an input has more than 6 axes");
   define(b, tensor, xnn_role_input, shape);
   tensor->known_at_setup = false;
@@ -126,7 +126,7 @@ struct tensor* xnn_emit(struct builder* b, enum xnn_kind kind, void* descriptor,
     ids[i] = inputs[i]->id;
     known_at_setup &= inputs[i]->known_at_setup;
   }
-  define(b, output, output->port ? xnn_role_output : xnn_role_inner, (struct xnn_tensor){0});
+  define(b, output, output->port ? xnn_role_output : xnn_role_inner, (struct xnn_tensor){});
   if (refused(b)) return output;
   output->known_at_setup = known_at_setup || kind == xnn_kind_shape;
   if (output->port) {
@@ -192,7 +192,7 @@ static void finish_output(struct builder* b, struct port* port) {
 
 xnn_graph* xnn_build_graph(struct builder* b, struct subgraph* subgraph, const struct tflite_partition* partition) {
   xnn_accept_result(b, xnn_create_graph(b->interpreter->delegate->context, &b->graph));
-  if (refused(b)) return NULL;
+  if (refused(b)) return nullptr;
   b->inputs->count = b->outputs->count = 0;
   add_outputs(b, subgraph, partition);
   for (int i = 0; i < partition->nodes->size && !refused(b); i++) {
@@ -200,10 +200,10 @@ xnn_graph* xnn_build_graph(struct builder* b, struct subgraph* subgraph, const s
   }
   for (size_t i = 0; i < b->outputs->count; i++) {
     finish_output(b, &b->outputs->items[i]);
-    b->outputs->items[i].source->port = NULL;
+    b->outputs->items[i].source->port = nullptr;
   }
   if (!refused(b)) xnn_accept_result(b, xnn_graph_compile(b->graph, xnn_interpreter_pool(b->interpreter, b->host)));
   if (!refused(b)) return b->graph;
   xnn_destroy_graph(b->graph);
-  return NULL;
+  return nullptr;
 }

@@ -88,9 +88,9 @@ static bool choose_nodes(struct tflite_context* context, struct interpreter* int
 
 enum tflite_status xnn_apply_delegate(struct tflite_context* context, struct TfLiteDelegate* host) {
   struct interpreter* interpreter = xnn_attach_interpreter(host->data, context);
-  struct subgraph* subgraph = interpreter ? xnn_read_subgraph(context) : NULL;
+  struct subgraph* subgraph = interpreter ? xnn_read_subgraph(context) : nullptr;
   struct tflite_ints* claimed =
-      subgraph ? scratch_allocate(&subgraph->memory, subgraph->node_count + 1, sizeof(int)) : NULL;
+      subgraph ? scratch_allocate(&subgraph->memory, subgraph->node_count + 1, sizeof(int)) : nullptr;
   enum tflite_status status = tflite_error;
   if (claimed && xnn_survey_variables(context, subgraph, &interpreter->variables) &&
       choose_nodes(context, interpreter, subgraph, claimed)) {

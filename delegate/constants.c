@@ -11,21 +11,21 @@ const struct tensor* xnn_stored_constant(const struct tensor* tensor) {
   while (tensor && unpacks_constant(tensor->producer)) {
     const struct tensor* packed = tensor->producer->inputs[0];
     // Integer weights behind DEQUANTIZE ask for float arithmetic, and would select the dynamic kind.
-    if (tensor->producer->code == tflite_code_dequantize && packed->format.type != xnn_f16) return NULL;
+    if (tensor->producer->code == tflite_code_dequantize && packed->format.type != xnn_f16) return nullptr;
     tensor = packed;
   }
-  return tensor && tensor->constant ? tensor : NULL;
+  return tensor && tensor->constant ? tensor : nullptr;
 }
 
 const void* xnn_constant_data(struct builder* b, const struct tensor* constant) {
-  if (!xnn_accept_if(b, !constant->flaw, constant->flaw)) return NULL;
+  if (!xnn_accept_if(b, !constant->flaw, constant->flaw)) return nullptr;
   if (!constant->sparsity) return constant->data;
   if (!xnn_accept_if(b, constant->format.type != xnn_i4 && !constant->block_scales, "sparse weights have 4 bits")) {
-    return NULL;
+    return nullptr;
   }
   if (!b->graph) return zeros;
   void* dense = xnn_builder_allocate(b, 1, dense_bytes(constant));
-  return dense && xnn_accept_if(b, xnn_densify(constant, dense), "a sparse constant is malformed") ? dense : NULL;
+  return dense && xnn_accept_if(b, xnn_densify(constant, dense), "a sparse constant is malformed") ? dense : nullptr;
 }
 
 // Runs an operator that was just created with the result `created`, and destroys it.
@@ -34,7 +34,7 @@ static void run_once(struct builder* b, xnn_result created, xnn_operator* op, st
   xnn_result result = created;
   if (result == xnn_ok) result = xnn_output_shape(op, &input, 1, &output);
   if (result == xnn_ok) result = xnn_setup(op, &input, 1, &output);
-  if (result == xnn_ok) result = xnn_run(op, NULL);
+  if (result == xnn_ok) result = xnn_run(op, nullptr);
   xnn_accept_result(b, result);
   xnn_destroy(op);
 }
@@ -45,8 +45,8 @@ const float* xnn_constant_floats(struct builder* b, const struct tensor* constan
   xnn_accept_if(b, !constant->channel_scales && !constant->block_scales, "a constant has several scales");
   const size_t count = b->graph || !element_count(constant) ? element_count(constant) : 1;
   float* floats = xnn_builder_allocate(b, count, sizeof *floats);
-  if (!floats) return NULL;
-  xnn_operator* op = NULL;
+  if (!floats) return nullptr;
+  xnn_operator* op = nullptr;
   const struct xnn_unary widen = {.context = b->interpreter->delegate->context, .input = constant->format};
   const xnn_result created = xnn_create_unary(&widen, &op);
   run_once(b, created, op, (struct xnn_tensor){.data = (void*)data, .rank = 1, .shape = {count}}, floats);
@@ -64,9 +64,9 @@ struct tensor* xnn_swap_last_axes(struct builder* b, const struct tensor* tensor
   struct tensor* swapped = xnn_new_constant(b, stored->format, data, stored->rank, stored->shape);
   swapped->shape[stored->rank - 2] = columns;
   swapped->shape[stored->rank - 1] = rows;
-  void* copy = b->graph ? xnn_builder_allocate(b, 1, dense_bytes(stored)) : NULL;
+  void* copy = b->graph ? xnn_builder_allocate(b, 1, dense_bytes(stored)) : nullptr;
   if (!copy) return swapped;
-  xnn_operator* op = NULL;
+  xnn_operator* op = nullptr;
   const struct xnn_transpose swap = {
       .context = b->interpreter->delegate->context, .format = stored->format, .rank = 3, .permutation = {0, 2, 1}};
   const xnn_result created = xnn_create_transpose(&swap, &op);

@@ -51,7 +51,7 @@ static struct delegate* create(struct settings* settings) {
   struct delegate* delegate = calloc(1, sizeof *delegate);
   if (delegate) {
     delegate->references = 1;
-    delegate->profile_path = settings->profile ? strdup(settings->profile) : NULL;
+    delegate->profile_path = settings->profile ? strdup(settings->profile) : nullptr;
   }
   if (!delegate || (settings->profile && !delegate->profile_path)) {
     snprintf(settings->error, sizeof settings->error, "xnn: out of memory");
@@ -65,7 +65,7 @@ static struct delegate* create(struct settings* settings) {
     return delegate;
   }
   xnn_release_delegate(delegate);
-  return NULL;
+  return nullptr;
 }
 
 void xnn_release_delegate(struct delegate* delegate) {
@@ -77,13 +77,13 @@ void xnn_release_delegate(struct delegate* delegate) {
 
 struct TfLiteDelegate* xnn_create_delegate(const char* const* keys, const char* const* values, size_t count,
                                            void (*report_error)(const char* message)) {
-  struct settings settings = {0};
+  struct settings settings = {};
   for (size_t i = 0; i < count && !*settings.error; i++) {
-    set_option(&settings, keys ? keys[i] : NULL, values ? values[i] : NULL);
+    set_option(&settings, keys ? keys[i] : nullptr, values ? values[i] : nullptr);
   }
-  struct delegate* delegate = *settings.error ? NULL : create(&settings);
+  struct delegate* delegate = *settings.error ? nullptr : create(&settings);
   if (!delegate && report_error) report_error(settings.error);
-  return delegate ? &delegate->host : NULL;
+  return delegate ? &delegate->host : nullptr;
 }
 
 void xnn_destroy_delegate(struct TfLiteDelegate* delegate) {

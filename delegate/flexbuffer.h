@@ -2,7 +2,6 @@
 #ifndef XNN_DELEGATE_FLEXBUFFER_H_
 #define XNN_DELEGATE_FLEXBUFFER_H_
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -7,21 +7,21 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;  // Guards the list, a
 static struct interpreter* interpreters;
 static size_t fork_count;
 
-static void lock(void) { pthread_mutex_lock(&mutex); }
-static void unlock(void) { pthread_mutex_unlock(&mutex); }
+static void lock() { pthread_mutex_lock(&mutex); }
+static void unlock() { pthread_mutex_unlock(&mutex); }
 
-static void enter_child(void) {
+static void enter_child() {
   fork_count++;
   unlock();
 }
 
-static void watch_forks(void) { pthread_atfork(lock, unlock, enter_child); }
+static void watch_forks() { pthread_atfork(lock, unlock, enter_child); }
 
 struct interpreter* xnn_attach_interpreter(struct delegate* delegate, struct tflite_context* context) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, watch_forks);
   const struct tflite_context* identity = xnn_acquire_host_subgraph(context, 0);
-  if (!identity) return NULL;
+  if (!identity) return nullptr;
   context->release_subgraph(context, 0);
 
   lock();
@@ -51,7 +51,7 @@ void xnn_retain_interpreter(struct interpreter* interpreter) {
 static void drop_pool(struct interpreter* interpreter) {
   // A forked child has none of the pool's threads, and would wait for them for ever.
   if (interpreter->pool && interpreter->fork_count == fork_count) pthreadpool_destroy(interpreter->pool);
-  interpreter->pool = NULL;
+  interpreter->pool = nullptr;
 }
 
 void xnn_release_interpreter(struct interpreter* interpreter) {

@@ -18,7 +18,7 @@ struct kernel {
 };
 
 // The host calls `init` from within replace_nodes, and offers no way to pass it anything.
-static _Thread_local struct {
+static thread_local struct {
   struct interpreter* interpreter;
   struct subgraph* subgraph;
 } replacing;
@@ -28,10 +28,8 @@ static enum tflite_status fail(struct tflite_context* context, const char* messa
   return tflite_error;
 }
 
-static void* init(struct tflite_context* context, const char* buffer, size_t length) {
-  (void)context;
-  (void)length;
-  struct scratch* memory = NULL;
+static void* init(struct tflite_context*, const char* buffer, size_t) {
+  struct scratch* memory = nullptr;
   const struct tflite_partition* partition = (const void*)buffer;
   const size_t max_inputs = partition->inputs->size + replacing.interpreter->variables.count;
   const size_t max_outputs = partition->outputs->size + replacing.interpreter->variables.count;
@@ -41,7 +39,7 @@ static void* init(struct tflite_context* context, const char* buffer, size_t len
   struct xnn_tensor* shapes = scratch_allocate(&memory, max_inputs, sizeof *shapes);
   if (!kernel || !ports || !ids || !shapes) {
     scratch_free(memory);
-    return NULL;
+    return nullptr;
   }
   *kernel = (struct kernel){.interpreter = replacing.interpreter,
                             .subgraph = replacing.subgraph,
@@ -56,8 +54,7 @@ static void* init(struct tflite_context* context, const char* buffer, size_t len
   return kernel;
 }
 
-static void destroy(struct tflite_context* context, void* user_data) {
-  (void)context;
+static void destroy(struct tflite_context*, void* user_data) {
   struct kernel* kernel = user_data;
   if (!kernel) return;
   xnn_destroy_graph(kernel->graph);
@@ -125,7 +122,7 @@ static enum tflite_status plan(struct tflite_context* context, struct kernel* ke
 
 static enum tflite_status resize_output(struct tflite_context* context, const struct kernel* kernel,
                                         const struct port* port) {
-  struct tensor result = {0};
+  struct tensor result = {};
   struct xnn_tensor shape;
   if (xnn_graph_shape(kernel->graph, port->id, &shape)) return fail(context, xnn_last_error());
   result.rank = shape.rank;
@@ -165,7 +162,7 @@ static bool bind(xnn_graph* graph, struct port* port, void* data) {
 
 // Profiling runs the graph many times, which must not advance the state that LSTMs update in place.
 static enum tflite_status profile(struct tflite_context* context, struct kernel* kernel, pthreadpool_t pool) {
-  struct scratch* memory = NULL;
+  struct scratch* memory = nullptr;
   void** saved = (void**)scratch_allocate(&memory, kernel->inputs.count, sizeof(void*));
   bool ok = saved;
   for (size_t i = 0; ok && i < kernel->inputs.count; i++) {
@@ -187,7 +184,7 @@ static enum tflite_status profile(struct tflite_context* context, struct kernel*
 
 static enum tflite_status before_first_run(struct tflite_context* context, struct kernel* kernel, pthreadpool_t pool) {
   xnn_release_subgraph(kernel->subgraph);
-  kernel->subgraph = NULL;
+  kernel->subgraph = nullptr;
   // A partition without inputs only sets variables up.
   const bool wants_profile = kernel->interpreter->delegate->profile_path && kernel->inputs.count;
   return wants_profile ? profile(context, kernel, pool) : tflite_ok;

@@ -59,7 +59,7 @@ void xnn_lower_quantize(struct builder* b, const struct node* node) {
 void xnn_lower_dequantize(struct builder* b, const struct node* node) {
   struct tensor* input = node->inputs[0];
   if (input->constant && input->format.type != xnn_f16) {
-    xnn_emit_dequantized(b, input, NULL, node->outputs[0]);
+    xnn_emit_dequantized(b, input, nullptr, node->outputs[0]);
     return;
   }
   xnn_accept_if(b, input->format.scale || !integer_width(input->format.type), "a scale is missing");
@@ -74,7 +74,7 @@ static void emit_pair(struct builder* b, const struct node* node, struct xnn_act
   xnn_emit(b, xnn_kind_binary, &d, INPUTS(node->inputs[0], node->inputs[1]), node->outputs[0]);
 }
 
-void xnn_lower_binary(struct builder* b, const struct node* node) { emit_pair(b, node, (struct xnn_activation){0}); }
+void xnn_lower_binary(struct builder* b, const struct node* node) { emit_pair(b, node, (struct xnn_activation){}); }
 
 // The host computes these on the stored integers.
 void xnn_lower_unscaled_binary(struct builder* b, const struct node* node) {
@@ -106,7 +106,7 @@ void xnn_lower_add_n(struct builder* b, const struct node* node) {
 
 static void emit_select(struct builder* b, struct tensor* condition, const struct node* node) {
   xnn_accept_if(b, condition->format.type == xnn_bool, "the condition is not bool");
-  xnn_emit(b, xnn_kind_select, &(struct xnn_select){0}, INPUTS(condition, node->inputs[1], node->inputs[2]),
+  xnn_emit(b, xnn_kind_select, &(struct xnn_select){}, INPUTS(condition, node->inputs[1], node->inputs[2]),
            node->outputs[0]);
 }
 

@@ -58,7 +58,7 @@ static struct tensor* emit_fold(struct builder* b, enum xnn_reduction_function f
 }
 
 void xnn_lower_detection(struct builder* b, const struct node* node) {
-  double options[option_count] = {0};
+  double options[option_count] = {};
   if (!xnn_accept_if(b, read_options(node, options) && has_usual_tensors(node, (size_t)options[classes]),
                      "it suppresses class by class, gives several classes a box, or has unusual options")) {
     return;

@@ -5,7 +5,7 @@ static struct xnn_pooling describe_pooling(struct builder* b, const struct node*
                                            enum xnn_pooling_function function) {
   const struct tflite_pool_params* p = node->params;
   if (!xnn_accept_if(b, node->code != tflite_code_custom || node->custom_size >= sizeof *p, "it lacks its options")) {
-    return (struct xnn_pooling){0};
+    return (struct xnn_pooling){};
   }
   return (struct xnn_pooling){.function = function,
                               .kernel = {xnn_read_size(b, p->filter_height), xnn_read_size(b, p->filter_width)},
@@ -54,9 +54,9 @@ void xnn_lower_resize(struct builder* b, const struct node* node) {
                          .align_corners = p->align_corners,
                          .half_pixel_centers = p->half_pixel_centers,
                          .fixed_point = node->inputs[0]->format.type == xnn_i8};
-  struct tensor* size = node->inputs[1]->constant ? NULL : xnn_shape_operand(b, node->inputs[1]);
+  struct tensor* size = node->inputs[1]->constant ? nullptr : xnn_shape_operand(b, node->inputs[1]);
   if (!size) {
-    int64_t values[2] = {0};
+    int64_t values[2] = {};
     xnn_constant_integers(b, node->inputs[1], 2, values);
     for (size_t i = 0; i < 2; i++) d.size[i] = xnn_read_size(b, values[i]);
   }
@@ -78,7 +78,7 @@ struct batch_shuffle {
 
 static struct batch_shuffle read_batch_shuffle(struct builder* b, const struct node* node) {
   struct batch_shuffle shuffle = {.block = {1, 1}};
-  int64_t margins[4] = {0};
+  int64_t margins[4] = {};
   shuffle.axes = xnn_constant_integers(b, node->inputs[1], 2, shuffle.block);
   const size_t count = xnn_constant_integers(b, node->inputs[2], 4, margins);
   xnn_accept_if(b, shuffle.axes && count == 2 * shuffle.axes, "the blocks and margins do not match");

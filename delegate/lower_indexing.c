@@ -5,7 +5,7 @@
 
 static struct tensor* emit_rows(struct builder* b, struct tensor* table, struct tensor* rows) {
   if (!rows) return table;
-  return xnn_emit(b, xnn_kind_gather, &(struct xnn_gather){0}, INPUTS(table, rows), new_like(b, table));
+  return xnn_emit(b, xnn_kind_gather, &(struct xnn_gather){}, INPUTS(table, rows), new_like(b, table));
 }
 
 // ---- Quantised tables -----------------------------------------------------------------------------------------------
@@ -24,7 +24,7 @@ static struct tensor* stored_bytes(struct builder* b, const struct tensor* store
 
 // Looks each byte up in a table of its two values, which adds an axis.
 static struct tensor* emit_halves(struct builder* b, struct tensor* bytes) {
-  float(*halves)[2] = xnn_builder_allocate(b, 256, sizeof *halves);
+  float (*halves)[2] = xnn_builder_allocate(b, 256, sizeof *halves);
   for (int byte = 0; halves && byte < 256; byte++) {
     halves[byte][0] = (float)(((byte & 15) ^ 8) - 8);
     halves[byte][1] = (float)(((byte >> 4) ^ 8) - 8);
@@ -55,7 +55,7 @@ static struct tensor* emit_scales(struct builder* b, const struct tensor* stored
     struct tensor* table = xnn_new_constant(b, scales->format, xnn_constant_data(b, scales), 3, shape);
     return emit_unary(b, xnn_fn_identity, emit_rows(b, table, rows), xnn_new_tensor(b, plain_f32));
   }
-  if (!stored->channel_scales) return xnn_new_constant(b, plain_f32, &stored->format.scale, 0, NULL);
+  if (!stored->channel_scales) return xnn_new_constant(b, plain_f32, &stored->format.scale, 0, nullptr);
   const int axis = stored->channel_scales->axis;
   size_t shape[XNN_MAX_RANK] = {1, 1, 1, 1, 1, 1};
   shape[axis] = stored->shape[axis];
@@ -75,7 +75,7 @@ void xnn_emit_dequantized(struct builder* b, const struct tensor* stored, struct
   if (pairs || stored->block_size) values = emit_shaped(b, stored, stored->block_size, values, new_like(b, output));
   *zero_point = (float)xnn_read_zero_point(b, stored);
   if (*zero_point) {
-    struct tensor* offset = xnn_new_constant(b, plain_f32, zero_point, 0, NULL);
+    struct tensor* offset = xnn_new_constant(b, plain_f32, zero_point, 0, nullptr);
     values = emit_binary(b, xnn_fn_subtract, values, offset, new_like(b, output));
   }
   values = emit_binary(b, xnn_fn_multiply, values, scales, stored->block_size ? new_like(b, output) : output);
@@ -87,7 +87,7 @@ void xnn_emit_dequantized(struct builder* b, const struct tensor* stored, struct
 static void emit_gather(struct builder* b, struct xnn_gather d, struct tensor* table, struct tensor* indices,
                         struct tensor* output) {
   // Widening only the rows that are looked up saves a copy of the whole table.
-  struct tensor* packed = unpacks_constant(table->producer) ? table->producer->inputs[0] : NULL;
+  struct tensor* packed = unpacks_constant(table->producer) ? table->producer->inputs[0] : nullptr;
   if (packed && table->producer->code == tflite_code_dequantize && packed->format.type == xnn_f16) {
     emit_unary(b, xnn_fn_identity, xnn_emit(b, xnn_kind_gather, &d, INPUTS(packed, indices), new_like(b, packed)),
                output);
@@ -110,7 +110,7 @@ void xnn_lower_embedding_lookup(struct builder* b, const struct node* node) {
   struct tensor *rows = node->inputs[0], *table = node->inputs[1], *output = node->outputs[0];
   xnn_accept_if(b, rows->rank == 1, "its indices are not a vector");
   if (table->format.type == output->format.type) {
-    emit_gather(b, (struct xnn_gather){0}, table, rows, output);
+    emit_gather(b, (struct xnn_gather){}, table, rows, output);
     return;
   }
   // The host reads a table of u8 as i8.
@@ -146,14 +146,13 @@ void xnn_lower_one_hot(struct builder* b, const struct node* node) {
   while (!refused(b) && axis != -1 && classes->rank < indices->rank + 1 - position) classes->shape[classes->rank++] = 1;
   indices = emit_expand(b, axis, as_i32(b, indices), xnn_new_tensor(b, plain_i32));
   struct tensor* hot = emit_binary(b, xnn_fn_equal, indices, classes, xnn_new_tensor(b, plain_bool));
-  xnn_emit(b, xnn_kind_select, &(struct xnn_select){0}, INPUTS(hot, node->inputs[2], node->inputs[3]),
-           node->outputs[0]);
+  xnn_emit(b, xnn_kind_select, &(struct xnn_select){}, INPUTS(hot, node->inputs[2], node->inputs[3]), node->outputs[0]);
 }
 
 // ---- Shapes and constants -------------------------------------------------------------------------------------------
 
 static struct tensor* emit_shape(struct builder* b, struct tensor* input, struct tensor* output) {
-  return xnn_emit(b, xnn_kind_shape, &(struct xnn_shape){0}, INPUTS(input), output);
+  return xnn_emit(b, xnn_kind_shape, &(struct xnn_shape){}, INPUTS(input), output);
 }
 
 void xnn_lower_shape(struct builder* b, const struct node* node) { emit_shape(b, node->inputs[0], node->outputs[0]); }
@@ -167,9 +166,10 @@ void xnn_lower_broadcast_args(struct builder* b, const struct node* node) {
   static const int32_t one = 1;
   struct tensor *first = node->inputs[0], *second = node->inputs[1];
   xnn_accept_if(b, same_shape(first, second) && !first->dynamic_axes && !second->dynamic_axes, "the ranks differ");
-  struct tensor* stretches = emit_binary(b, xnn_fn_equal, as_i32(b, first),
-                                         xnn_new_constant(b, plain_i32, &one, 0, NULL), xnn_new_tensor(b, plain_bool));
-  xnn_emit(b, xnn_kind_select, &(struct xnn_select){0}, INPUTS(stretches, second, first), node->outputs[0]);
+  struct tensor* stretches =
+      emit_binary(b, xnn_fn_equal, as_i32(b, first), xnn_new_constant(b, plain_i32, &one, 0, nullptr),
+                  xnn_new_tensor(b, plain_bool));
+  xnn_emit(b, xnn_kind_select, &(struct xnn_select){}, INPUTS(stretches, second, first), node->outputs[0]);
 }
 
 void xnn_lower_fill(struct builder* b, const struct node* node) {
@@ -179,7 +179,7 @@ void xnn_lower_fill(struct builder* b, const struct node* node) {
 void xnn_lower_zeros_like(struct builder* b, const struct node* node) {
   static const int64_t zero;
   struct tensor* shape = emit_shape(b, node->inputs[0], xnn_new_tensor(b, plain_i32));
-  xnn_emit_tile(b, true, xnn_new_constant(b, node->outputs[0]->format, &zero, 0, NULL), shape, node->outputs[0]);
+  xnn_emit_tile(b, true, xnn_new_constant(b, node->outputs[0]->format, &zero, 0, nullptr), shape, node->outputs[0]);
 }
 
 void xnn_lower_range(struct builder* b, const struct node* node) {

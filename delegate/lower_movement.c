@@ -9,8 +9,8 @@ static size_t read_list(struct builder* b, const struct tflite_list_params* list
 }
 
 void xnn_lower_reshape(struct builder* b, const struct node* node) {
-  struct tensor *shape = optional_input(node, 1), *operand = NULL;
-  struct xnn_reshape d = {0};
+  struct tensor *shape = optional_input(node, 1), *operand = nullptr;
+  struct xnn_reshape d = {};
   if (!shape || shape->rank != 1 || shape->format.type != xnn_i32) {
     d.count = read_list(b, node->params, d.values);
     if (d.count == 1 && d.values[0] == 0) d.count = 0;  // How early converters wrote a scalar.
@@ -143,7 +143,7 @@ void xnn_lower_reverse(struct builder* b, const struct node* node) {
 
 void xnn_lower_update_slice(struct builder* b, const struct node* node) {
   struct tensor* position = as_i32(b, node->inputs[2]);
-  xnn_emit(b, xnn_kind_update_slice, &(struct xnn_update_slice){0}, INPUTS(node->inputs[0], node->inputs[1], position),
+  xnn_emit(b, xnn_kind_update_slice, &(struct xnn_update_slice){}, INPUTS(node->inputs[0], node->inputs[1], position),
            node->outputs[0]);
 }
 
@@ -171,7 +171,7 @@ void xnn_lower_pack(struct builder* b, const struct node* node) {
 }
 
 static void emit_pad(struct builder* b, const struct node* node, struct xnn_pad d) {
-  struct tensor* operand = node->inputs[1]->constant ? NULL : xnn_shape_operand(b, node->inputs[1]);
+  struct tensor* operand = node->inputs[1]->constant ? nullptr : xnn_shape_operand(b, node->inputs[1]);
   int64_t amounts[2 * XNN_MAX_RANK];
   const size_t count =
       operand ? 0 : xnn_constant_integers(b, node->inputs[1], sizeof amounts / sizeof *amounts, amounts);
@@ -194,7 +194,7 @@ void xnn_lower_mirror_pad(struct builder* b, const struct node* node) {
 
 struct tensor* xnn_emit_tile(struct builder* b, bool broadcast, struct tensor* input, struct tensor* values,
                              struct tensor* output) {
-  struct tensor* operand = values->constant ? NULL : xnn_shape_operand(b, values);
+  struct tensor* operand = values->constant ? nullptr : xnn_shape_operand(b, values);
   int64_t counts[XNN_MAX_RANK];
   struct xnn_tile d = {.broadcast = broadcast,
                        .count = operand ? 0 : xnn_constant_integers(b, values, XNN_MAX_RANK, counts)};

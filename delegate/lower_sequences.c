@@ -21,7 +21,7 @@ static bool is_plain_lstm(const struct node* node) {
 static const void* read_gate(struct builder* b, const struct node* node, size_t position, size_t count, float* scale) {
   const struct tensor* stored = xnn_stored_constant(node->inputs[position]);
   if (!xnn_accept_if(b, stored && element_count(stored) == count, "weights are not constant, or of the wrong size")) {
-    return NULL;
+    return nullptr;
   }
   xnn_accept_if(b, !stored->format.zero_point && !stored->channel_scales && stored->format.type != xnn_u8,
                 "weights are not symmetric with one scale");
@@ -60,7 +60,7 @@ static void emit_lstm(struct builder* b, const struct node* node, bool time_majo
         read_gate(b, node, lstm_input_weights + i, d.units * d.input_channels, &d.input_weight_scales[i]);
     d.recurrent_weights[i] =
         read_gate(b, node, lstm_recurrent_weights + i, d.units * d.units, &d.recurrent_weight_scales[i]);
-    d.bias[i] = read_gate(b, node, lstm_bias + i, d.units, NULL);
+    d.bias[i] = read_gate(b, node, lstm_bias + i, d.units, nullptr);
   }
   xnn_emit(b, xnn_kind_lstm, &d, INPUTS(input, node->inputs[lstm_hidden], node->inputs[lstm_cell]), output);
 }
@@ -82,7 +82,7 @@ void xnn_lower_lstm(struct builder* b, const struct node* node) {
 // Converters write a 1-D transform as one of 1 x length.
 void xnn_lower_rfft_2d(struct builder* b, const struct node* node) {
   struct tensor* input = node->inputs[0];
-  int64_t length[2] = {0};
+  int64_t length[2] = {};
   xnn_constant_integers(b, node->inputs[1], 2, length);
   xnn_accept_if(b,
                 length[0] == 1 && input->rank >= 2 && input->shape[input->rank - 2] == 1 &&
@@ -97,7 +97,7 @@ void xnn_lower_rfft_2d(struct builder* b, const struct node* node) {
 // False if the node has a form or an option that xnn's attention lacks.
 static bool describe_attention(const struct node* node, const uint8_t* options, size_t size, struct xnn_attention* d) {
   static const char* const keys[] = {"scale", "logit_cap"};
-  double values[2] = {0};
+  double values[2] = {};
   if (!xnn_read_number_map(options, size, keys, 2, false, values) || values[0] < 0 || values[1] < 0) return false;
   *d = (struct xnn_attention){.scale = (float)values[0], .logit_cap = (float)values[1], .tokens_first = true};
   for (size_t i = 0; i < node->input_count; i++) {
@@ -135,7 +135,8 @@ void xnn_lower_composite(struct builder* b, const struct node* node) {
 
 static struct variable* find_variable(struct builder* b, const struct tensor* handle) {
   struct variable* variable = xnn_kept_variable(&b->interpreter->variables, handle);
-  return xnn_accept_if(b, variable, "its variable changes type or shape, or other operators use it") ? variable : NULL;
+  return xnn_accept_if(b, variable, "its variable changes type or shape, or other operators use it") ? variable
+                                                                                                     : nullptr;
 }
 
 void xnn_lower_var_handle(struct builder* b, const struct node* node) {

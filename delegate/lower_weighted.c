@@ -53,7 +53,7 @@ static struct weights read_weights(struct builder* b, const struct tensor* input
     xnn_accept_if(b, element_count(bias) == weights->shape[output_axis], "the bias does not match the weights");
     xnn_accept_if(b, is_float(input) ? is_float(bias) : bias->format.type == xnn_i32, "the bias has the wrong type");
   }
-  if (refused(b)) return (struct weights){0};
+  if (refused(b)) return (struct weights){};
 
   const struct tensor *stored = xnn_stored_constant(weights), *stored_bias = xnn_stored_constant(bias);
   const bool constant = stored && (!bias || stored_bias);
@@ -67,7 +67,7 @@ static struct weights read_weights(struct builder* b, const struct tensor* input
   }
   if (constant) {
     result.data = xnn_constant_data(b, stored);
-    result.bias_data = bias ? xnn_constant_data(b, stored_bias) : NULL;
+    result.bias_data = bias ? xnn_constant_data(b, stored_bias) : nullptr;
   } else {
     result.input = weights;
     result.bias_input = bias;
@@ -157,7 +157,7 @@ void xnn_lower_conv_3d(struct builder* b, const struct node* node) {
 static void emit_transposed(struct builder* b, struct xnn_convolution* d, struct weights weights, size_t axes,
                             const struct node* node) {
   struct tensor *shape = node->inputs[0], *output = node->outputs[0];
-  int64_t size[XNN_MAX_RANK] = {0};
+  int64_t size[XNN_MAX_RANK] = {};
   if (shape->constant) {
     xnn_accept_if(b, xnn_constant_integers(b, shape, axes + 2, size) == axes + 2, "the output's shape is too short");
   } else {
@@ -171,7 +171,7 @@ static void emit_transposed(struct builder* b, struct xnn_convolution* d, struct
   emit_convolution(b, xnn_kind_transposed_convolution, d, weights, node->inputs[2], output);
   // This fails the setup if the computed shape turns out to differ from the fixed one.
   if (output != node->outputs[0]) {
-    xnn_emit(b, xnn_kind_reshape, &(struct xnn_reshape){0}, INPUTS(output, shape), node->outputs[0]);
+    xnn_emit(b, xnn_kind_reshape, &(struct xnn_reshape){}, INPUTS(output, shape), node->outputs[0]);
   }
 }
 
@@ -247,15 +247,15 @@ void xnn_lower_batch_matmul(struct builder* b, const struct node* node) {
   // Only a fully connected operator takes weights as they are stored: as f16, or with a scale for each column.
   const struct tensor* stored = xnn_stored_constant(second);
   if (stored && stored->rank == 2 && element_count(stored) && !stored->format.zero_point && !p->adjoint_x) {
-    emit_fully_connected(b, first, second, NULL, p->adjoint_y ? xnn_weights_output_first : xnn_weights_output_last,
-                         (struct xnn_activation){0}, node->outputs[0]);
+    emit_fully_connected(b, first, second, nullptr, p->adjoint_y ? xnn_weights_output_first : xnn_weights_output_last,
+                         (struct xnn_activation){}, node->outputs[0]);
     return;
   }
   if (is_float(first) && !is_float(second)) {
     xnn_accept_if(b, stored, "integer weights for float data are not constant");
     if (refused(b)) return;
     second = new_like(b, first);
-    xnn_emit_dequantized(b, stored, NULL, second);
+    xnn_emit_dequantized(b, stored, nullptr, second);
   }
   struct xnn_batch_matmul d = {.transpose_input = p->adjoint_x, .transpose_second = p->adjoint_y};
   xnn_emit(b, xnn_kind_batch_matmul, &d, INPUTS(first, second), node->outputs[0]);

@@ -213,7 +213,7 @@ struct xnn_activation xnn_read_activation(struct builder* b, enum tflite_activat
     default:
       // Most of the host's kernels ignore or reject a fused tanh, so applying it would change the model's results.
       xnn_accept_if(b, activation == tflite_linear, "its fused activation is not a clamp");
-      return (struct xnn_activation){0};
+      return (struct xnn_activation){};
   }
 }
 

@@ -43,7 +43,7 @@ static void fill_formats(struct builder* b, enum xnn_kind kind, struct tensor* c
   switch (kind) {
     case xnn_kind_lstm:
       formats[2] = inputs[2]->format;
-      __attribute__((fallthrough));
+      [[fallthrough]];
     case xnn_kind_convolution:
     case xnn_kind_transposed_convolution:
     case xnn_kind_fully_connected:
@@ -78,7 +78,7 @@ static void fill_formats(struct builder* b, enum xnn_kind kind, struct tensor* c
       break;
     case xnn_kind_gather:
       formats[1] = inputs[1]->format;
-      __attribute__((fallthrough));
+      [[fallthrough]];
     default:
       fill_one_format(b, inputs, 1, output, formats);
   }
@@ -94,7 +94,7 @@ void xnn_probe_operator(struct builder* b, enum xnn_kind kind, void* descriptor,
   fill_formats(b, kind, inputs, input_count, output, head->formats);
   if (refused(b)) return;
   shrink_weights(kind, descriptor);
-  xnn_operator* op = NULL;
+  xnn_operator* op = nullptr;
   xnn_accept_result(b, xnn_create_sized(kind, descriptor, size, &op));
   xnn_destroy(op);
 }

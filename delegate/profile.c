@@ -6,7 +6,7 @@
 
 #include "delegate/delegate.h"
 
-static double now(void) {
+static double now() {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
@@ -24,7 +24,7 @@ static size_t warm_up(xnn_graph* graph, pthreadpool_t pool) {
 static FILE* open_profile(const char* path, bool trace, size_t number) {
   if (!trace || !number) return fopen(path, number ? "a" : "w");
   char* numbered;
-  if (asprintf(&numbered, "%.*s.%zu.json", (int)(strlen(path) - strlen(".json")), path, number) < 0) return NULL;
+  if (asprintf(&numbered, "%.*s.%zu.json", (int)(strlen(path) - strlen(".json")), path, number) < 0) return nullptr;
   FILE* file = fopen(numbered, "w");
   free(numbered);
   return file;

@@ -2,6 +2,7 @@
 #ifndef XNN_DELEGATE_SCRATCH_H_
 #define XNN_DELEGATE_SCRATCH_H_
 
+#include <stdckdint.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -18,13 +19,13 @@ struct scratch {
 // Zeroed memory, or NULL.
 static inline void* scratch_allocate(struct scratch** scratch, size_t count, size_t size) {
   size_t bytes;
-  if (__builtin_mul_overflow(count, size, &bytes) || __builtin_add_overflow(bytes, sizeof **scratch, &bytes)) {
-    return NULL;
+  if (ckd_mul(&bytes, count, size) || ckd_add(&bytes, bytes, sizeof **scratch)) {
+    return nullptr;
   }
   struct scratch* piece = bytes <= scratch_max_malloc ? calloc(1, bytes)
-                                                      : mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                                                      : mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                                                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-  if (!piece || piece == MAP_FAILED) return NULL;
+  if (!piece || piece == MAP_FAILED) return nullptr;
   piece->next = *scratch;
   piece->bytes = bytes;
   *scratch = piece;

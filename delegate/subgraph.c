@@ -7,10 +7,10 @@
 enum { max_nesting = 4 };
 
 static bool read_type(enum tflite_type type, enum xnn_type* result) {
-  static const enum tflite_type types[] = {
-      [xnn_f32] = tflite_f32, [xnn_f16] = tflite_f16,   [xnn_bf16] = tflite_bf16, [xnn_i8] = tflite_i8,
-      [xnn_u8] = tflite_u8,   [xnn_i4] = tflite_i4,     [xnn_i16] = tflite_i16,   [xnn_i32] = tflite_i32,
-      [xnn_i64] = tflite_i64, [xnn_bool] = tflite_bool, [xnn_c64] = tflite_c64};
+  static const enum tflite_type types[] = {[xnn_f32] = tflite_f32,   [xnn_f16] = tflite_f16, [xnn_bf16] = tflite_bf16,
+                                           [xnn_i8] = tflite_i8,     [xnn_u8] = tflite_u8,   [xnn_i4] = tflite_i4,
+                                           [xnn_i16] = tflite_i16,   [xnn_i32] = tflite_i32, [xnn_i64] = tflite_i64,
+                                           [xnn_bool] = tflite_bool, [xnn_c64] = tflite_c64};
   for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
     if (types[i] != type) continue;
     *result = (enum xnn_type)i;
@@ -26,18 +26,18 @@ static const char* read_shape(const struct tflite_tensor* host, struct tensor* t
   size_t bytes = 8;
   for (int i = 0; i < host->dims->size; i++) {
     tensor->shape[i] = host->dims->data[i];
-    if (host->dims->data[i] < 0 || __builtin_mul_overflow(bytes, tensor->shape[i], &bytes)) return "a shape is invalid";
+    if (host->dims->data[i] < 0 || ckd_mul(&bytes, bytes, tensor->shape[i])) return "a shape is invalid";
     if (signature && i < signature->size && signature->data[i] < 0) tensor->dynamic_axes |= 1U << i;
   }
-  return NULL;
+  return nullptr;
 }
 
 static const char* read_quantization(const struct tflite_tensor* host, struct subgraph* subgraph,
                                      struct tensor* tensor) {
   const enum xnn_type type = tensor->format.type;
   // The host computes on wider types as they are, whatever scale they carry.
-  if (type != xnn_i8 && type != xnn_u8 && type != xnn_i4 && type != xnn_i16) return NULL;
-  if (host->quantization == tflite_unquantized || !host->quantization_params) return NULL;
+  if (type != xnn_i8 && type != xnn_u8 && type != xnn_i4 && type != xnn_i16) return nullptr;
+  if (host->quantization == tflite_unquantized || !host->quantization_params) return nullptr;
   if (host->quantization == tflite_blockwise) {
     const struct tflite_blockwise* blocks = host->quantization_params;
     if ((size_t)blocks->scales >= subgraph->tensor_count || blocks->zero_points >= 0 || blocks->block_size <= 0) {
@@ -45,21 +45,21 @@ static const char* read_quantization(const struct tflite_tensor* host, struct su
     }
     tensor->block_scales = &subgraph->tensors[blocks->scales];
     tensor->block_size = blocks->block_size;
-    return NULL;
+    return nullptr;
   }
   if (host->quantization != tflite_affine) return "a tensor has an unknown kind of quantisation";
   const struct tflite_affine* affine = host->quantization_params;
-  if (!affine->scales || !affine->zero_points || !affine->scales->size || !affine->zero_points->size) return NULL;
+  if (!affine->scales || !affine->zero_points || !affine->scales->size || !affine->zero_points->size) return nullptr;
   if (affine->scales->size == 1) {
     tensor->format.scale = affine->scales->data[0];
     tensor->format.zero_point = affine->zero_points->data[0];
-    return NULL;
+    return nullptr;
   }
   if ((size_t)affine->axis >= tensor->rank || tensor->shape[affine->axis] != (size_t)affine->scales->size) {
     return "a tensor's scales do not match its shape";
   }
   tensor->channel_scales = affine;
-  return NULL;
+  return nullptr;
 }
 
 static const char* read_tensor(const struct tflite_tensor* host, struct subgraph* subgraph, struct tensor* tensor) {
@@ -155,10 +155,10 @@ static bool is_parameter(const struct node* composite, size_t i, const struct te
 
 // The one output of `body` that is like `result`, or NULL.
 static struct tensor* find_result(const struct subgraph* body, const struct tensor* result) {
-  struct tensor* found = NULL;
+  struct tensor* found = nullptr;
   for (size_t t = 0; t < body->tensor_count; t++) {
     if (!body->tensors[t].read_by_host || !alike(&body->tensors[t], result)) continue;
-    if (found) return NULL;
+    if (found) return nullptr;
     found = &body->tensors[t];
   }
   return found;
@@ -197,7 +197,7 @@ static bool read_into(struct tflite_context* context, int nesting, struct subgra
 
 static bool read_body(struct tflite_context* context, int nesting, struct node* composite, struct subgraph* subgraph) {
   const int index = ((const struct tflite_composite_params*)composite->params)->subgraph;
-  struct tflite_context* host = nesting < max_nesting ? xnn_acquire_host_subgraph(context, index) : NULL;
+  struct tflite_context* host = nesting < max_nesting ? xnn_acquire_host_subgraph(context, index) : nullptr;
   if (!host) return true;
   struct subgraph body = {.memory = subgraph->memory};
   const bool read = read_into(host, nesting + 1, &body);
@@ -238,11 +238,11 @@ static bool read_into(struct tflite_context* context, int nesting, struct subgra
 
 struct subgraph* xnn_read_subgraph(struct tflite_context* context) {
   struct subgraph* subgraph = calloc(1, sizeof *subgraph);
-  if (!subgraph) return NULL;
+  if (!subgraph) return nullptr;
   subgraph->references = 1;
   if (read_into(context, 0, subgraph)) return subgraph;
   xnn_release_subgraph(subgraph);
-  return NULL;
+  return nullptr;
 }
 
 void xnn_release_subgraph(struct subgraph* subgraph) {
@@ -251,17 +251,14 @@ void xnn_release_subgraph(struct subgraph* subgraph) {
   free(subgraph);
 }
 
-static void ignore_error(struct tflite_context* context, const char* format, ...) {
-  (void)context;
-  (void)format;
-}
+static void ignore_error(struct tflite_context*, const char*, ...) {}
 
 struct tflite_context* xnn_acquire_host_subgraph(struct tflite_context* context, int index) {
   // The only way to count the subgraphs is to ask for one too many, which the host would log.
   void (*const report_error)(struct tflite_context*, const char*, ...) = context->report_error;
   context->report_error = ignore_error;
-  struct tflite_context* subgraph = NULL;
+  struct tflite_context* subgraph = nullptr;
   const enum tflite_status status = context->acquire_subgraph(context, index, &subgraph);
   context->report_error = report_error;
-  return status == tflite_ok ? subgraph : NULL;
+  return status == tflite_ok ? subgraph : nullptr;
 }

@@ -66,7 +66,7 @@ void xnn_release_subgraph(struct subgraph* subgraph);
 struct tflite_context* xnn_acquire_host_subgraph(struct tflite_context* context, int index);
 
 static inline struct tensor* optional_input(const struct node* node, size_t i) {
-  return i < node->input_count ? node->inputs[i] : NULL;
+  return i < node->input_count ? node->inputs[i] : nullptr;
 }
 
 // Whether the node only unpacks a constant. Its readers look through it, in whichever partition they are.

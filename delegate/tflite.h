@@ -3,7 +3,6 @@
 #ifndef XNN_DELEGATE_TFLITE_H_
 #define XNN_DELEGATE_TFLITE_H_
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -151,9 +150,9 @@ struct tflite_context {
   enum tflite_status (*release_subgraph)(struct tflite_context* context, int index);
 };
 
-_Static_assert(sizeof(struct tflite_tensor) == 112 && sizeof(struct tflite_registration) == 88 &&
-                   sizeof(struct TfLiteDelegate) == 56 && sizeof(struct tflite_context) == 200,
-               "the layout of TFLite's structs on 64-bit Linux");
+static_assert(sizeof(struct tflite_tensor) == 112 && sizeof(struct tflite_registration) == 88 &&
+                  sizeof(struct TfLiteDelegate) == 56 && sizeof(struct tflite_context) == 200,
+              "the layout of TFLite's structs on 64-bit Linux");
 
 // ---- Operator parameters --------------------------------------------------------------------------------------------
 

@@ -7,7 +7,7 @@ enum { cache_line = 64 };
 static bool same_text(const char* a, const char* b) { return !strcmp(a ? a : "", b ? b : ""); }
 
 static struct variable* find_variable(const struct variables* variables, const struct tensor* handle) {
-  if (!handle || !handle->producer || handle->producer->code != tflite_code_var_handle) return NULL;
+  if (!handle || !handle->producer || handle->producer->code != tflite_code_var_handle) return nullptr;
   const struct tflite_var_handle_params* name = handle->producer->params;
   for (struct variable* variable = variables->first; variable; variable = variable->next) {
     if (same_text(variable->name.shared_name, name->shared_name) &&
@@ -15,16 +15,16 @@ static struct variable* find_variable(const struct variables* variables, const s
       return variable;
     }
   }
-  return NULL;
+  return nullptr;
 }
 
 struct variable* xnn_kept_variable(const struct variables* variables, const struct tensor* handle) {
   struct variable* variable = find_variable(variables, handle);
-  return variable && !variable->stays_with_host ? variable : NULL;
+  return variable && !variable->stays_with_host ? variable : nullptr;
 }
 
 static bool note_handle(struct variables* variables, const struct node* node) {
-  const struct tensor* handle = node->output_count == 1 ? node->outputs[0] : NULL;
+  const struct tensor* handle = node->output_count == 1 ? node->outputs[0] : nullptr;
   if (!handle) return true;
   struct variable* variable = find_variable(variables, handle);
   if (!variable) {
@@ -41,7 +41,7 @@ static bool note_handle(struct variables* variables, const struct node* node) {
 // The value that `node` reads from or assigns to its input 0, or NULL if it does anything else with it.
 static const struct tensor* accessed_value(const struct node* node) {
   if (node->code == tflite_code_read_variable && node->output_count == 1) return node->outputs[0];
-  return node->code == tflite_code_assign_variable ? optional_input(node, 1) : NULL;
+  return node->code == tflite_code_assign_variable ? optional_input(node, 1) : nullptr;
 }
 
 static bool fits(struct variable* variable, const struct tensor* value) {
@@ -51,7 +51,7 @@ static bool fits(struct variable* variable, const struct tensor* value) {
   }
   // A read without axes may be one of unknown rank.
   if (!value->rank && !value->constant && !variable->typed) variable->type.flaw = "no constant confirms its rank";
-  if (value->constant) variable->type.flaw = NULL;
+  if (value->constant) variable->type.flaw = nullptr;
   if (!variable->typed) {
     variable->typed = true;
     variable->type.format = value->format;
@@ -71,7 +71,7 @@ static bool survey_subgraph(const struct subgraph* subgraph, struct variables* v
     }
   }
   for (const struct tensor* tensor = subgraph->tensors; tensor < subgraph->tensors + subgraph->tensor_count; tensor++) {
-    struct variable* variable = tensor->read_by_host ? find_variable(variables, tensor) : NULL;
+    struct variable* variable = tensor->read_by_host ? find_variable(variables, tensor) : nullptr;
     if (variable) variable->stays_with_host = true;
   }
   return true;
@@ -79,7 +79,7 @@ static bool survey_subgraph(const struct subgraph* subgraph, struct variables* v
 
 static void* allocate_buffer(struct variables* variables, size_t bytes) {
   char* memory = scratch_allocate(&variables->memory, 1, bytes + cache_line);
-  return memory ? memory + (-(uintptr_t)memory % cache_line) : NULL;
+  return memory ? memory + (-(uintptr_t)memory % cache_line) : nullptr;
 }
 
 static bool allocate_buffers(struct variables* variables) {

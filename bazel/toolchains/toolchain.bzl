@@ -1,4 +1,4 @@
-"""Toolchains made of Debian's compilers, for the configurations in .bazelrc."""
+"""The toolchains that `scripts/setup --all` installs, for the configurations in .bazelrc."""
 
 load("@bazel_tools//tools/cpp:unix_cc_toolchain_config.bzl", "cc_toolchain_config")
 load("@rules_cc//cc:defs.bzl", "cc_toolchain")
@@ -9,12 +9,15 @@ _FILE_GROUPS = ["all", "compiler", "dwp", "linker", "objcopy", "strip"]
 # Where `scripts/setup --all` unpacks Debian's arm64 libraries. Their headers are the host's.
 _AARCH64_LIBRARIES = "/opt/xnn-aarch64/usr/lib/aarch64-linux-gnu"
 
-def debian_toolchain(name, compiler, cross = False):
+# conda-forge's cross compiler, since Debian's is too old for C23.
+_AARCH64_GCC = "/opt/xnn-aarch64-gcc"
+
+def installed_toolchain(name, compiler, cross = False):
     """Declares the toolchain `name`.
 
     Args:
       name: the target to give to --extra_toolchains.
-      compiler: "gcc" or "clang".
+      compiler: "clang", or to cross-compile also "gcc".
       cross: whether it builds for aarch64 instead of for the host.
     """
     prefix = "/usr/bin/aarch64-linux-gnu-" if cross else "/usr/bin/"
@@ -22,7 +25,12 @@ def debian_toolchain(name, compiler, cross = False):
     tools["llvm-cov"] = "/usr/bin/llvm-cov-22"
     flags = []
     link_flags = ["-L" + _AARCH64_LIBRARIES, "-Wl,-rpath," + _AARCH64_LIBRARIES] if cross else []
-    if compiler == "clang":
+    cxx_library = "-lstdc++"
+    if compiler == "gcc":
+        tools["gcc"] = _AARCH64_GCC + "/bin/aarch64-conda-linux-gnu-gcc"
+        flags = ["-idirafter", "/usr/include"]
+        cxx_library = "-l:libstdc++.a"  # qemu would find Debian's older one.
+    else:
         tools["gcc"] = "/usr/bin/clang-22"
         flags = ["--target=aarch64-linux-gnu"] if cross else []
         link_flags.append("-fuse-ld=lld")
@@ -35,10 +43,10 @@ def debian_toolchain(name, compiler, cross = False):
         compile_flags = flags,
         compiler = compiler,
         cpu = "aarch64" if cross else "local",
-        cxx_builtin_include_directories = ["/usr"],
+        cxx_builtin_include_directories = ["/usr", _AARCH64_GCC],
         host_system_name = "local",
         link_flags = flags + link_flags,
-        link_libs = ["-Wl,--as-needed", "-lstdc++", "-lm"],
+        link_libs = ["-Wl,--as-needed", cxx_library, "-lm"],
         opt_compile_flags = ["-O2", "-DNDEBUG"],
         target_libc = "glibc",
         target_system_name = "local",

@@ -18,18 +18,13 @@ int qemu_plugin_version = 1;
 
 static uint64_t count;
 
-static void on_execution(unsigned cpu, void* instructions) {
-  (void)cpu;
-  count += (uintptr_t)instructions;
-}
+static void on_execution(unsigned, void* instructions) { count += (uintptr_t)instructions; }
 
-static void on_translation(uint64_t plugin, struct block* block) {
-  (void)plugin;
+static void on_translation(uint64_t, struct block* block) {
   qemu_plugin_register_vcpu_tb_exec_cb(block, on_execution, 0, (void*)qemu_plugin_tb_n_insns(block));
 }
 
-static void on_system_call(uint64_t plugin, unsigned cpu, int64_t number, uint64_t file) {
-  (void)plugin, (void)cpu;
+static void on_system_call(uint64_t, unsigned, int64_t number, uint64_t file) {
   if (number == COUNTER_SYSTEM_CALL && write((int)file, &count, sizeof count) != sizeof count) abort();
 }
 

@@ -35,7 +35,7 @@ static void require(bool holds, const char* what) {
   exit(2);
 }
 
-static uint64_t instructions(void) {
+static uint64_t instructions() {
   uint64_t count = 0;
   syscall(COUNTER_SYSTEM_CALL, counter[1]);
   require(read(counter[0], &count, sizeof count) == sizeof count, "reading the count from qemu's plugin");
@@ -47,20 +47,20 @@ static size_t groups(struct layer l) { return l.kind == depthwise ? l.inputs : 1
 
 static uint64_t count_theirs(enum xnn_type type, struct layer l) {
   const uint32_t k = window(l), s = l.stride, g = groups(l), after = k / 2, before = s == 1 ? after : 0;
-  xnn_operator_t op = NULL;
+  xnn_operator_t op = nullptr;
   const bool failed =
       type == xnn_i8
           ? xnn_create_convolution2d_nhwc_qc8(before, after, after, before, k, k, s, s, 1, 1, g, l.inputs / g,
                                               l.outputs / g, l.inputs, l.outputs, ZERO_POINT, SCALE, scales,
                                               (int8_t*)weights, (int32_t*)bias, ZERO_POINT, SCALE, INT8_MIN, INT8_MAX,
                                               0, &op) ||
-                xnn_setup_convolution2d_nhwc_qc8(op, 1, l.size, l.size, (int8_t*)input, (int8_t*)output, NULL)
+                xnn_setup_convolution2d_nhwc_qc8(op, 1, l.size, l.size, (int8_t*)input, (int8_t*)output, nullptr)
           : xnn_create_convolution2d_nhwc_f32(before, after, after, before, k, k, s, s, 1, 1, g, l.inputs / g,
                                               l.outputs / g, l.inputs, l.outputs, weights, bias, 0, 6, 0, &op) ||
-                xnn_setup_convolution2d_nhwc_f32(op, 1, l.size, l.size, input, output, NULL);
+                xnn_setup_convolution2d_nhwc_f32(op, 1, l.size, l.size, input, output, nullptr);
   require(!failed, "setting XNNPACK up");
   const uint64_t start = instructions();
-  require(xnn_run_operator(op, NULL) == xnn_status_success, "running XNNPACK");
+  require(xnn_run_operator(op, nullptr) == xnn_status_success, "running XNNPACK");
   const uint64_t count = instructions() - start;
   xnn_delete_operator(op);
   return count;
@@ -85,10 +85,10 @@ static uint64_t count_ours(enum xnn_type type, struct layer l) {
   const struct xnn_tensor from = {.data = input, .rank = 4, .shape = {1, l.size, l.size, l.inputs}};
   const struct xnn_tensor to = {
       .data = output, .rank = 4, .shape = {1, l.size / l.stride, l.size / l.stride, l.outputs}};
-  xnn_operator* op = NULL;
+  xnn_operator* op = nullptr;
   require(xnn_create_convolution(&d, &op) == xnn_ok && xnn_setup(op, &from, 1, &to) == xnn_ok, "setting xnn up");
   const uint64_t start = instructions();
-  require(xnn_run(op, NULL) == xnn_ok, "running xnn");
+  require(xnn_run(op, nullptr) == xnn_ok, "running xnn");
   const uint64_t count = instructions() - start;
   xnn_destroy(op);
   return count;
@@ -115,7 +115,7 @@ static bool count_network(enum xnn_type type) {
   static const struct {
     size_t outputs, blocks, stride;
   } stages[] = {{24, 2, 2}, {32, 3, 2}, {64, 4, 2}, {96, 3, 1}, {160, 3, 2}, {320, 1, 1}};
-  struct counts by_kind[kinds] = {0}, total = {0};
+  struct counts by_kind[kinds] = {}, total = {};
   size_t size = 112, channels = 16;
   add_layer(type, (struct layer){stem, 224, 3, 32, 2}, 1, by_kind);
   add_layer(type, (struct layer){depthwise, size, 32, 32, 1}, 1, by_kind);
@@ -140,8 +140,8 @@ static bool count_network(enum xnn_type type) {
   return total.ours <= total.theirs;
 }
 
-int main(void) {
-  require(pipe2(counter, O_NONBLOCK) == 0 && xnn_initialize(NULL) == xnn_status_success, "starting");
+int main() {
+  require(pipe2(counter, O_NONBLOCK) == 0 && xnn_initialize(nullptr) == xnn_status_success, "starting");
   memset(weights, 0x3C, sizeof weights);  // Ordinary as a float and as a byte.
   for (size_t i = 0; i < MOST_CHANNELS; i++) scales[i] = 0.001F;
   printf("%-43s%10s%10s%7s\n", "Millions of instructions", "xnn", "XNNPACK", "ratio");

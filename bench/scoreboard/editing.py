@@ -26,7 +26,8 @@ STORED_AS_SIGNED = (Type.INT8, Type.INT4, Type.UINT8)
 
 
 def pack(model: schema.ModelT) -> bytes:
-    builder = flatbuffers.Builder(sum(len(buffer.data) for buffer in model.buffers if buffer.data is not None) + 4096)
+    sizes = [len(buffer.data) for buffer in model.buffers or [] if buffer.data is not None]
+    builder = flatbuffers.Builder(sum(sizes) + 4096)
     builder.Finish(model.Pack(builder), b"TFL3")
     return bytes(builder.Output())
 

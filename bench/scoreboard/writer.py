@@ -78,6 +78,15 @@ class Graph:
         return found if self.given_outputs is None else self.given_outputs
 
 
+class Model(schema.ModelT):
+    """One whose lists are all present."""
+
+    buffers: list[schema.BufferT]
+    operatorCodes: list[schema.OperatorCodeT]
+    signatureDefs: list[schema.SignatureDefT]
+    subgraphs: list[schema.SubGraphT]
+
+
 def constant(values: Any, type: str = "", **fields: Any) -> Tensor:
     """Python's integers become int32, and its floats float32."""
     data = np.asarray(values)
@@ -104,12 +113,13 @@ def write_quantization(tensor: Tensor, index_of: dict[Tensor, int]) -> schema.Qu
         quantization.detailsType = schema.QuantizationDetails.BlockwiseQuantization
         quantization.details = schema.BlockwiseQuantizationT(index_of[tensor.block_scales], -1, block_size)
     elif tensor.scale is not None:
-        quantization.scale = np.atleast_1d(tensor.scale).astype(np.float32)
-        quantization.zeroPoint = np.full(len(quantization.scale), tensor.zero_point, np.int64)
+        scales = np.atleast_1d(tensor.scale).astype(np.float32)
+        quantization.scale = scales.tolist()
+        quantization.zeroPoint = np.full(len(scales), tensor.zero_point, np.int64).tolist()
     return quantization
 
 
-def write_tensor(model: schema.ModelT, tensor: Tensor, index_of: dict[Tensor, int]) -> schema.TensorT:
+def write_tensor(model: Model, tensor: Tensor, index_of: dict[Tensor, int]) -> schema.TensorT:
     model.buffers.append(schema.BufferT(stored_bytes(tensor)))
     signature = [-1 if axis in tensor.open_axes else size for axis, size in enumerate(tensor.shape)]
     return schema.TensorT(
@@ -125,7 +135,7 @@ def write_tensor(model: schema.ModelT, tensor: Tensor, index_of: dict[Tensor, in
     )
 
 
-def write_operator(model: schema.ModelT, operator: Operator, index_of: dict[Tensor, int]) -> schema.OperatorT:
+def write_operator(model: Model, operator: Operator, index_of: dict[Tensor, int]) -> schema.OperatorT:
     code = getattr(schema.BuiltinOperator, operator.name, schema.BuiltinOperator.CUSTOM)
     custom_name = operator.name if code == schema.BuiltinOperator.CUSTOM else None
     version = 2 if operator.name == "BROADCAST_TO" else 1  # The lowest that LiteRT has.
@@ -147,7 +157,7 @@ def write_operator(model: schema.ModelT, operator: Operator, index_of: dict[Tens
     return result
 
 
-def write_graph(model: schema.ModelT, graph: Graph) -> None:
+def write_graph(model: Model, graph: Graph) -> None:
     used = [tensor for op in graph.operators for tensor in (*op.inputs, *op.outputs, *op.intermediates) if tensor]
     scales = [tensor.block_scales for tensor in used if tensor.block_scales]
     index_of = {tensor: i for i, tensor in enumerate(dict.fromkeys(graph.inputs + used + scales + graph.outputs))}
@@ -167,7 +177,7 @@ def write_graph(model: schema.ModelT, graph: Graph) -> None:
 
 
 def write(*graphs: Graph) -> bytes:
-    model = schema.ModelT(version=3, operatorCodes=[], subgraphs=[], buffers=[schema.BufferT()], signatureDefs=[])
+    model = Model(version=3, operatorCodes=[], subgraphs=[], buffers=[schema.BufferT()], signatureDefs=[])
     for graph in graphs:
         write_graph(model, graph)
     return pack(model)

@@ -19,7 +19,7 @@ static double multiply(size_t steps, float* result) {
 // Reads and writes are interleaved evenly, as an operator's are.
 static void stream(const char* input, size_t input_size, char* output, size_t output_size, float* result) {
   const size_t longer = xnn_max(input_size, output_size);
-  vi32 seen[4] = {0};
+  vi32 seen[4] = {};
   for (size_t done = 0, to_read = 0, to_write = 0; done < longer; done += XNN_PROBE_BLOCK) {
     to_read += input_size;
     to_write += output_size;

@@ -38,9 +38,9 @@ static double best_latency(xnn_graph* graph, pthreadpool_t pool) {
 static void softmax_in_place(float* values, size_t count) {
   xnn_operator* op;
   const struct xnn_tensor tensor = {.data = values, .rank = 1, .shape = {count}};
-  check(xnn_create_softmax(&(struct xnn_softmax){0}, &op));
+  check(xnn_create_softmax(&(struct xnn_softmax){}, &op));
   check(xnn_setup(op, &tensor, 1, &tensor));
-  check(xnn_run(op, NULL));
+  check(xnn_run(op, nullptr));
   xnn_destroy(op);
 }
 
@@ -87,7 +87,7 @@ int main(int argc, char** argv) {
     const double latency = best_latency(resnet.graph, pool);
     print_top(config, logits, resnet.classes);
     printf("latency %.1f ms, threads %zu, instruction set %s\n", 1e3 * latency, pthreadpool_get_threads_count(pool),
-           xnn_isa(NULL));
+           xnn_isa(nullptr));
   }
 
   free(logits);

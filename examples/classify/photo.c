@@ -43,7 +43,7 @@ static struct image decode(const char* path) {
   if (!source.file) fail("%s: %s", path, strerror(errno));
   struct image image;
   const stbi_io_callbacks callbacks = {read_bytes, skip_bytes, at_end};
-  image.pixels = stbi_load_from_callbacks(&callbacks, &source, &image.width, &image.height, NULL, RGBA);
+  image.pixels = stbi_load_from_callbacks(&callbacks, &source, &image.width, &image.height, nullptr, RGBA);
   fclose(source.file);
   const char* problem = !image.pixels && stbi_failure_reason() ? stbi_failure_reason() : "damaged";
   if (source.read_past_end || strcmp(problem, "outofdata") == 0) fail("%s: the file is cut short", path);
@@ -67,8 +67,8 @@ static uint8_t* scale_and_crop(const struct image* image) {
   uint8_t* square = allocate(PHOTO_SIDE * PHOTO_SIDE, RGBA);
   if (!stbir_resize_region(image->pixels, image->width, image->height, 0, square, PHOTO_SIDE, PHOTO_SIDE, 0,
                            STBIR_TYPE_UINT8, RGBA, /*alpha_channel=*/3, 0, STBIR_EDGE_CLAMP, STBIR_EDGE_CLAMP,
-                           STBIR_FILTER_CATMULLROM, STBIR_FILTER_CATMULLROM, STBIR_COLORSPACE_LINEAR, NULL, left, top,
-                           right, bottom)) {
+                           STBIR_FILTER_CATMULLROM, STBIR_FILTER_CATMULLROM, STBIR_COLORSPACE_LINEAR, nullptr, left,
+                           top, right, bottom)) {
     fail("out of memory");
   }
   return square;

@@ -141,7 +141,7 @@ struct resnet resnet_create(const cJSON* config, struct safetensors* weights, si
   require(config, "model_type", "resnet");
   require(config, "hidden_act", "relu");
   struct resnet resnet;
-  check(xnn_create_graph(NULL, &resnet.graph));
+  check(xnn_create_graph(nullptr, &resnet.graph));
   const struct builder b = {resnet.graph, weights};
   const struct xnn_tensor image = {.rank = 4, .shape = {1, side, side, 3}};
   resnet.image = define(&b, (struct xnn_graph_value){.role = xnn_role_input, .tensor = image, .name = "image"});

@@ -37,7 +37,7 @@ int main(int argc, char** argv) {
 
   struct network* f32 = network_create(model, xnn_f32);
   struct network* int8 = network_create(model, xnn_i8);
-  printf("Handwritten digits with xnn %s, instruction set %s\n", xnn_version(), xnn_isa(NULL));
+  printf("Handwritten digits with xnn %s, instruction set %s\n", xnn_version(), xnn_isa(nullptr));
   report("f32", f32, &images, labels.data);
   report("int8", int8, &images, labels.data);
   safetensors_close(held_out);

@@ -90,7 +90,7 @@ static void free_parameters(struct parameters* p) {
 
 // Gives the operator memory for its output, and sets it up on the output of the layer before.
 static void append(struct network* network, xnn_operator* op, struct xnn_format format) {
-  struct xnn_tensor output = {0};
+  struct xnn_tensor output = {};
   check(xnn_output_shape(op, &network->tensor, 1, &output));
   output.data = allocate(element_count(&output), format.type == xnn_f32 ? sizeof(float) : 1);
   check(xnn_setup(op, &network->tensor, 1, &output));
@@ -188,7 +188,7 @@ void network_destroy(struct network* network) {
 
 int network_classify(struct network* network, const uint8_t pixels[DIGIT_PIXELS], float logits[DIGIT_CLASSES]) {
   memcpy(network->pixels, pixels, DIGIT_PIXELS);
-  for (size_t i = 0; i < network->layer_count; i++) check(xnn_run(network->layers[i], NULL));
+  for (size_t i = 0; i < network->layer_count; i++) check(xnn_run(network->layers[i], nullptr));
   memcpy(logits, network->tensor.data, DIGIT_CLASSES * sizeof(float));
 
   int best = 0;

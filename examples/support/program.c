@@ -48,7 +48,7 @@ char* read_file(const char* path, size_t* size) {
   return contents;
 }
 
-double seconds_now(void) {
+double seconds_now() {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return now.tv_sec + 1e-9 * now.tv_nsec;

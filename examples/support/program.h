@@ -7,7 +7,7 @@
 #include "xnn.h"
 
 // Prints one line and exits with status 1.
-__attribute__((noreturn, format(printf, 1, 2))) void fail(const char* format, ...);
+[[noreturn, gnu::format(printf, 1, 2)]] void fail(const char* format, ...);
 
 void check(xnn_result result);
 
@@ -15,11 +15,11 @@ void check(xnn_result result);
 void* allocate(size_t count, size_t size);
 
 // The caller frees the text.
-__attribute__((format(printf, 1, 2))) char* format_text(const char* format, ...);
+[[gnu::format(printf, 1, 2)]] char* format_text(const char* format, ...);
 
 // The caller frees the contents.
 char* read_file(const char* path, size_t* size);
 
-double seconds_now(void);
+double seconds_now();
 
 #endif  // XNN_EXAMPLES_SUPPORT_PROGRAM_H_

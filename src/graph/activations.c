@@ -30,11 +30,11 @@ static const struct {
 
 static struct xnn_node* elementwise_node(struct xnn_value* value) {
   struct xnn_node* node = xnn_float_node(value, xnn_kind_unary);
-  if (node != NULL) return node;
+  if (node != nullptr) return node;
   node = xnn_float_node(value, xnn_kind_binary);
-  for (size_t i = 0; node != NULL && i < 2; i++) {
+  for (size_t i = 0; node != nullptr && i < 2; i++) {
     const bool broadcasts = xnn_value_bytes(node->inputs[i]) != xnn_value_bytes(value);
-    if (broadcasts && isnan(xnn_scalar_of(node->inputs[i]))) return NULL;
+    if (broadcasts && isnan(xnn_scalar_of(node->inputs[i]))) return nullptr;
   }
   return node;
 }
@@ -50,7 +50,7 @@ static enum xnn_unary_function function_of(const struct xnn_node* node) {
 }
 
 static bool multiply(struct form a, struct form b, struct form* product) {
-  *product = (struct form){0};
+  *product = (struct form){};
   for (size_t i = 0; i < TERMS; i++) {
     for (size_t j = 0; j < TERMS; j++) {
       const float plain = a.plain[i] * b.plain[j], gated = a.plain[i] * b.gated[j] + a.gated[i] * b.plain[j];
@@ -91,10 +91,10 @@ static bool expand_node(struct expansion e, const struct xnn_node* node, size_t 
 
 static bool expand(struct expansion e, struct xnn_value* value, size_t depth, struct form* form) {
   const struct xnn_node* node = elementwise_node(value);
-  *form = (struct form){0};
+  *form = (struct form){};
   if (xnn_source(value) == e.x) {
     form->plain[1] = 1;
-  } else if (node == NULL) {
+  } else if (node == nullptr) {
     form->plain[0] = xnn_scalar_of(value);
     return isfinite(form->plain[0]);
   } else if (node == e.gate) {
@@ -143,13 +143,13 @@ static enum xnn_unary_function search(const struct xnn_node* root, const struct 
   enum xnn_unary_function found = xnn_fn_identity;
   for (size_t i = 0; i < node->input_count && found == xnn_fn_identity; i++) {
     const struct xnn_node* gate = elementwise_node(node->inputs[i]);
-    if (gate == NULL) continue;
+    if (gate == nullptr) continue;
     if (gate->kind == xnn_kind_binary && !activation_of(gate).enabled) {
       if (depth != 0) found = search(root, gate, depth - 1, x);
       continue;
     }
     const struct xnn_node* above = gate;
-    for (size_t step = 0; step <= MAX_DEPTH && above != NULL && found == xnn_fn_identity; step++) {
+    for (size_t step = 0; step <= MAX_DEPTH && above != nullptr && found == xnn_fn_identity; step++) {
       *x = first_variable(above);
       found = identify(root, (struct expansion){*x, gate});
       above = elementwise_node(*x);
@@ -160,7 +160,7 @@ static enum xnn_unary_function search(const struct xnn_node* root, const struct 
 
 xnn_result xnn_recognize_activation(struct xnn_net* net, struct xnn_node* node) {
   if (node->kind != xnn_kind_binary || elementwise_node(node->output) != node) return xnn_ok;
-  struct xnn_value *x, *shaped = NULL;
+  struct xnn_value *x, *shaped = nullptr;
   const struct xnn_unary unary = {.function = search(node, node, GATE_DEPTH, &x), .activation = activation_of(node)};
   if (unary.function == xnn_fn_identity) return xnn_ok;
   XNN_TRY(xnn_emit_reshape(net, node, x, &node->output->tensor, &shaped));

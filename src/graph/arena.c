@@ -38,18 +38,18 @@ static size_t reluctance(const struct xnn_slot* slot, size_t bytes) {
 
 // Of equally good slots it takes the one freed last, which is the likeliest to be in the cache.
 static struct xnn_slot* allocate(struct arena* arena, size_t bytes) {
-  struct xnn_slot **best = NULL, **link = &arena->free, *slot;
-  for (size_t tried = 0, least = SIZE_MAX; *link != NULL && tried < SLOTS_TO_TRY; tried++, link = &(*link)->older) {
+  struct xnn_slot **best = nullptr, **link = &arena->free, *slot;
+  for (size_t tried = 0, least = SIZE_MAX; *link != nullptr && tried < SLOTS_TO_TRY; tried++, link = &(*link)->older) {
     if (reluctance(*link, bytes) >= least) continue;
     least = reluctance(*link, bytes);
     best = link;
   }
-  if (best != NULL) {
+  if (best != nullptr) {
     slot = *best;
     *best = slot->older;
   } else {
     slot = xnn_net_copy(arena->net, &(struct xnn_slot){.next = arena->slots}, sizeof *slot);
-    if (slot == NULL) return NULL;
+    if (slot == nullptr) return nullptr;
     arena->slots = slot;
   }
   slot->tenant_bytes = bytes;
@@ -61,10 +61,10 @@ static struct xnn_slot* allocate(struct arena* arena, size_t bytes) {
 static struct xnn_value* overwritable_input(const struct xnn_node* node, size_t step) {
   const uint32_t in_place = node->op->plan.in_place;
   const struct xnn_value* output = node->output;
-  if (output->base != NULL || node->input_count > 32) return NULL;
+  if (output->base != nullptr || node->input_count > 32) return nullptr;
   for (size_t i = 0; i < node->input_count; i++) {
     struct xnn_value* root = xnn_root(node->inputs[i]);
-    bool suits = root->slot != NULL && root->last_step == step && xnn_value_bytes(root) == xnn_value_bytes(output);
+    bool suits = root->slot != nullptr && root->last_step == step && xnn_value_bytes(root) == xnn_value_bytes(output);
     for (size_t j = 0; suits && j < node->input_count; j++) {
       struct xnn_value* input = node->inputs[j];
       suits = xnn_root(input) != root || ((in_place >> j & 1) && xnn_value_bytes(input) == xnn_value_bytes(output) &&
@@ -72,22 +72,22 @@ static struct xnn_value* overwritable_input(const struct xnn_node* node, size_t 
     }
     if (suits) return root;
   }
-  return NULL;
+  return nullptr;
 }
 
 static void release_if_dead(struct arena* arena, struct xnn_value* value, size_t step) {
   struct xnn_value* root = xnn_root(value);
-  if (root->slot == NULL || root->last_step != step) return;
+  if (root->slot == nullptr || root->last_step != step) return;
   release(arena, root->slot);
   root->last_step = SIZE_MAX;
 }
 
 static xnn_result assign_step(struct arena* arena, struct xnn_node* node, size_t step) {
   struct xnn_value* output = xnn_root(node->output);
-  if (output->port == NULL && output->slot == NULL) {
+  if (output->port == nullptr && output->slot == nullptr) {
     struct xnn_value* reused = overwritable_input(node, step);
-    XNN_ALLOCATED(output->slot = reused != NULL ? reused->slot : allocate(arena, xnn_value_bytes(output)));
-    if (reused != NULL) reused->last_step = SIZE_MAX;
+    XNN_ALLOCATED(output->slot = reused != nullptr ? reused->slot : allocate(arena, xnn_value_bytes(output)));
+    if (reused != nullptr) reused->last_step = SIZE_MAX;
   }
   if (node->op->plan.workspace_size != 0) {
     XNN_ALLOCATED(node->workspace = allocate(arena, xnn_min(node->op->plan.workspace_size, SIZE_MAX / 2)));
@@ -104,9 +104,10 @@ xnn_result xnn_assign_arena(struct xnn_net* net, size_t* bytes) {
   xnn_mark_last_steps(net);
   struct arena arena = {.net = net};
   size_t step = 0, stagger = 0;
-  for (struct xnn_node* node = net->first; node != NULL; node = node->next) XNN_TRY(assign_step(&arena, node, step++));
+  for (struct xnn_node* node = net->first; node != nullptr; node = node->next)
+    XNN_TRY(assign_step(&arena, node, step++));
   *bytes = 0;
-  for (struct xnn_slot* slot = arena.slots; slot != NULL; slot = slot->next) {
+  for (struct xnn_slot* slot = arena.slots; slot != nullptr; slot = slot->next) {
     slot->middle = xnn_plus(*bytes, half_of(slot->capacity));
     if (slot->capacity >= 4 * PAGE_BYTES) {
       slot->middle = xnn_plus(slot->middle, (stagger - slot->middle) % PAGE_BYTES);
@@ -118,5 +119,5 @@ xnn_result xnn_assign_arena(struct xnn_net* net, size_t* bytes) {
 }
 
 void* xnn_slot_address(void* arena, const struct xnn_slot* slot, size_t bytes) {
-  return slot != NULL ? xnn_at(arena, slot->middle - half_of(bytes)) : arena;
+  return slot != nullptr ? xnn_at(arena, slot->middle - half_of(bytes)) : arena;
 }

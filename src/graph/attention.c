@@ -39,11 +39,11 @@ static bool is_tanh(const struct xnn_node* node) {
 // The input that the node multiplies or divides by a constant, which joins `factor`; or NULL.
 static struct xnn_value* scaled_input(const struct xnn_node* node, float* factor) {
   const bool divides = is_binary(node, xnn_fn_divide);
-  if (node->pinned || (!divides && !is_binary(node, xnn_fn_multiply))) return NULL;
+  if (node->pinned || (!divides && !is_binary(node, xnn_fn_multiply))) return nullptr;
   const size_t side = !divides && node->inputs[0]->known;
   const float constant = xnn_scalar_of(node->inputs[1 - side]);
   const float joined = divides ? *factor / constant : *factor * constant;
-  if (!isnormal(joined) || node->inputs[side]->format.type != xnn_f32) return NULL;
+  if (!isnormal(joined) || node->inputs[side]->format.type != xnn_f32) return nullptr;
   *factor = joined;
   return node->inputs[side];
 }
@@ -52,11 +52,11 @@ static struct xnn_value* scaled_input(const struct xnn_node* node, float* factor
 static const struct xnn_node* private_producer(const struct xnn_value* value) {
   for (size_t i = 0; i < LONGEST_PATH; i++) {
     const struct xnn_node* node = value->producer;
-    if (node == NULL || node->pinned || value->readers != 1 || value->format.type != xnn_f32) return NULL;
+    if (node == nullptr || node->pinned || value->readers != 1 || value->format.type != xnn_f32) return nullptr;
     if (!xnn_renames(node)) return node;
     value = node->inputs[0];
   }
-  return NULL;
+  return nullptr;
 }
 
 static bool masks(const struct xnn_node* node, size_t side) {
@@ -67,19 +67,19 @@ static bool masks(const struct xnn_node* node, size_t side) {
 // Goes back from `value` to the first product. `s` has what lies between the value and the softmax.
 static bool match_scores(const struct xnn_value* value, size_t keys, size_t depth, struct scores* s) {
   const struct xnn_node* node = private_producer(value);
-  if (node == NULL || depth == LONGEST_PATH || xnn_channels(&node->output->tensor) != keys) return false;
+  if (node == nullptr || depth == LONGEST_PATH || xnn_channels(&node->output->tensor) != keys) return false;
   if (node->kind == xnn_kind_batch_matmul) {
     s->product = node;
     return true;
   }
   const struct xnn_value* scaled = scaled_input(node, &s->scale);
-  if (scaled != NULL) return match_scores(scaled, keys, depth + 1, s);
+  if (scaled != nullptr) return match_scores(scaled, keys, depth + 1, s);
   if (s->cap != 0) return false;
   if (is_tanh(node)) {
     s->cap = s->scale;  // The scale keeps the factor too, since the operator divides by the cap.
     return s->cap > 0 && match_scores(node->inputs[0], keys, depth + 1, s);
   }
-  for (size_t side = 0; side < node->input_count && s->masking == NULL && s->scale == 1; side++) {
+  for (size_t side = 0; side < node->input_count && s->masking == nullptr && s->scale == 1; side++) {
     struct scores masked = {.masking = node, .side = side, .scale = 1};
     if (masks(node, side) && xnn_value_bytes(node->inputs[side]) == xnn_value_bytes(node->output) &&
         match_scores(node->inputs[side], keys, depth + 1, &masked)) {
@@ -112,24 +112,24 @@ static bool lay_out(struct match* m, size_t operand, const struct xnn_walk* walk
 static bool trace_input(struct match* m, size_t operand, struct xnn_value* value, struct xnn_walk walk) {
   const bool takes_factors = operand == xnn_attention_query || operand == xnn_attention_key;
   float scale = m->scores.scale;
-  for (size_t i = 0; i < LONGEST_PATH && value != NULL; i++) {
+  for (size_t i = 0; i < LONGEST_PATH && value != nullptr; i++) {
     if (lay_out(m, operand, &walk)) {
       m->operands[operand] = value;
       m->scores.scale = scale;
     }
     const struct xnn_node* node = value->producer;
-    if (node == NULL) break;
-    value = xnn_walk_back(node, &walk) ? node->inputs[0] : takes_factors ? scaled_input(node, &scale) : NULL;
+    if (node == nullptr) break;
+    value = xnn_walk_back(node, &walk) ? node->inputs[0] : takes_factors ? scaled_input(node, &scale) : nullptr;
   }
-  return m->operands[operand] != NULL;
+  return m->operands[operand] != nullptr;
 }
 
 static const struct xnn_node* only_reader(const struct xnn_value* value) {
   const struct xnn_node* node = value->producer->next;
-  for (size_t i = 0; value->readers == 1 && node != NULL && i < FARTHEST_READER; i++, node = node->next) {
+  for (size_t i = 0; value->readers == 1 && node != nullptr && i < FARTHEST_READER; i++, node = node->next) {
     if (node->inputs[0] == value) return node;
   }
-  return NULL;
+  return nullptr;
 }
 
 // Finds the latest value that the operator can write.
@@ -138,7 +138,7 @@ static void trace_output(struct match* m, const struct xnn_node* node) {
   for (size_t i = 0; i < LONGEST_PATH; i++) {
     if (lay_out(m, xnn_attention_output, &walk)) m->operands[xnn_attention_output] = node->output;
     node = only_reader(node->output);
-    if (node == NULL || !xnn_walk_on(node, &walk)) break;
+    if (node == nullptr || !xnn_walk_on(node, &walk)) break;
   }
 }
 
@@ -169,7 +169,7 @@ static bool match_operands(struct match* m, const struct xnn_node* last) {
   const size_t channels = d->transpose_input ? matrix_rows(first->inputs[0]) : xnn_channels(&first->inputs[0]->tensor);
   const size_t rows = xnn_rows(&first->output->tensor), value_channels = xnn_channels(&last->output->tensor);
   if (matrix_rows(last->output) != tokens || xnn_rows(&last->output->tensor) != rows || channels == 0) return false;
-  m->layout = (struct xnn_attention_layout){rows / tokens, 1, tokens, keys, channels, value_channels, {{{0}, 0}}};
+  m->layout = (struct xnn_attention_layout){rows / tokens, 1, tokens, keys, channels, value_channels, {{{}, 0}}};
   if (!trace_factor(m, xnn_attention_query, first, 0, tokens, channels, d->transpose_input) ||
       !trace_factor(m, xnn_attention_key, first, 1, keys, channels, !d->transpose_second) ||
       !trace_factor(m, xnn_attention_value, last, 1, keys, value_channels, last_d->transpose_second)) {
@@ -180,7 +180,7 @@ static bool match_operands(struct match* m, const struct xnn_node* last) {
   trace_output(m, last);
 
   const struct xnn_node* masking = m->scores.masking;
-  if (masking == NULL) return true;
+  if (masking == nullptr) return true;
   struct xnn_value* mask = masking->inputs[masking->kind == xnn_kind_select ? 0 : 1 - m->scores.side];
   return trace_input(m, xnn_attention_mask, mask, xnn_broadcast_walk(&mask->tensor, &masking->output->tensor, false));
 }
@@ -192,7 +192,7 @@ static bool match(struct match* m, const struct xnn_node* last) {
   }
   const struct xnn_node* node = private_producer(last->inputs[0]);
   const size_t keys = xnn_channels(&last->inputs[0]->tensor);
-  if (node == NULL || node->kind != xnn_kind_softmax || xnn_channels(&node->output->tensor) != keys) return false;
+  if (node == nullptr || node->kind != xnn_kind_softmax || xnn_channels(&node->output->tensor) != keys) return false;
   const struct xnn_softmax* softmax = node->descriptor;
   *m = (struct match){.scores.scale = softmax->beta != 0 ? softmax->beta : 1};
   return !softmax->log && keys > 1 && match_scores(node->inputs[0], keys, 0, &m->scores) && match_operands(m, last);
@@ -207,8 +207,7 @@ static xnn_result emit_additive_mask(struct xnn_net* net, struct xnn_node* next,
   const struct xnn_value zero = {.role = xnn_role_borrowed, .tensor.data = &nothing, .known = true};
   XNN_ALLOCATED(inputs[side] = xnn_net_copy(net, &zero, sizeof zero));
   XNN_ALLOCATED(m->operands[xnn_attention_mask] = xnn_net_value(net, &zero));
-  return xnn_emit_node(net, next, xnn_kind_select, &(struct xnn_select){0}, inputs, 3,
-                       &m->operands[xnn_attention_mask]);
+  return xnn_emit_node(net, next, xnn_kind_select, &(struct xnn_select){}, inputs, 3, &m->operands[xnn_attention_mask]);
 }
 
 static struct xnn_tensor flattened(const struct xnn_value* value) {
@@ -217,15 +216,15 @@ static struct xnn_tensor flattened(const struct xnn_value* value) {
 
 // The operands are vectors, so that no later pass can put gaps between their rows.
 static xnn_result emit(struct xnn_net* net, struct match* m) {
-  struct xnn_value *output = m->operands[xnn_attention_output], *inputs[xnn_attention_output] = {0};
+  struct xnn_value *output = m->operands[xnn_attention_output], *inputs[xnn_attention_output] = {};
   struct xnn_node* next = output->producer;
   const struct xnn_node* masking = m->scores.masking;
-  if (masking != NULL && masking->kind == xnn_kind_select) XNN_TRY(emit_additive_mask(net, next, m));
-  const size_t count = masking != NULL ? 4 : 3;
+  if (masking != nullptr && masking->kind == xnn_kind_select) XNN_TRY(emit_additive_mask(net, next, m));
+  const size_t count = masking != nullptr ? 4 : 3;
   for (size_t i = 0; i < count; i++) {
     const struct xnn_tensor shape = flattened(m->operands[i]);
     for (size_t j = 0; j < i; j++) inputs[i] = m->operands[j] == m->operands[i] ? inputs[j] : inputs[i];
-    if (inputs[i] == NULL) XNN_TRY(xnn_emit_reshape(net, next, m->operands[i], &shape, &inputs[i]));
+    if (inputs[i] == nullptr) XNN_TRY(xnn_emit_reshape(net, next, m->operands[i], &shape, &inputs[i]));
   }
   struct xnn_value* result = xnn_net_value(net, output);
   XNN_ALLOCATED(result);
@@ -241,7 +240,7 @@ static xnn_result emit(struct xnn_net* net, struct match* m) {
 }
 
 xnn_result xnn_recognize_attention(struct xnn_net* net) {
-  for (struct xnn_node* node = net->first; node != NULL; node = node->next) {
+  for (struct xnn_node* node = net->first; node != nullptr; node = node->next) {
     struct match m;
     if (match(&m, node)) XNN_TRY(emit(net, &m));
   }

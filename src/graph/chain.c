@@ -39,7 +39,7 @@ struct chain {
 
 static const struct xnn_operator_class chain_class = {.name = "chain", .size = sizeof(struct chain)};
 
-int64_t xnn_nanoseconds_now(void) {
+int64_t xnn_nanoseconds_now() {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
@@ -71,7 +71,7 @@ static void compute_band(const struct chain* chain, const struct xnn_call* call,
   struct xnn_call inner = {.inputs = inputs, .scratch = call->scratch, .fault = call->fault};
   for (size_t i = 0; i < chain->count; i++) {
     const struct member* member = &chain->members[i];
-    const int64_t began = chain->nanoseconds != NULL ? xnn_nanoseconds_now() : 0;
+    const int64_t began = chain->nanoseconds != nullptr ? xnn_nanoseconds_now() : 0;
     char* buffer = xnn_at(call->scratch, member->buffer);
     const struct xnn_range rows = slide(chain, band, i, is_first, buffer, &origins[i]);
     inner.output = outputs[i] = i + 1 < chain->count ? xnn_at(buffer, -origins[i] * member->row_bytes) : call->output;
@@ -82,15 +82,13 @@ static void compute_band(const struct chain* chain, const struct xnn_call* call,
     }
     const struct xnn_phase* phase = &member->op->plan.phases[0];
     phase->compute(member->op, &inner, rows, (struct xnn_range){0, xnn_or_one(phase->columns)});
-    if (chain->nanoseconds != NULL) {
+    if (chain->nanoseconds != nullptr) {
       __atomic_fetch_add(&chain->nanoseconds[i], xnn_nanoseconds_now() - began, __ATOMIC_RELAXED);
     }
   }
 }
 
-static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range bands,
-                    struct xnn_range columns) {
-  (void)columns;
+static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range bands, struct xnn_range) {
   for (size_t band = bands.begin; band < bands.end; band++) {
     compute_band((const struct chain*)op, call, band, band == bands.begin && !call->resumes);
   }
@@ -100,9 +98,9 @@ static void compute(const xnn_operator* op, const struct xnn_call* call, struct 
 
 struct xnn_range xnn_bytes_read(const struct xnn_node* node, size_t input, struct xnn_range rows) {
   const struct xnn_value* value = node->inputs[input];
-  struct xnn_range range = rows.begin < rows.end ? node->op->plan.reads(node->op, input, rows) : (struct xnn_range){0};
+  struct xnn_range range = rows.begin < rows.end ? node->op->plan.reads(node->op, input, rows) : (struct xnn_range){};
   range.end = xnn_min(range.end, xnn_elements(&value->tensor));
-  if (range.begin >= range.end) return (struct xnn_range){0};
+  if (range.begin >= range.end) return (struct xnn_range){};
   const size_t channels = xnn_channels(&value->tensor), gap = xnn_row_stride(&value->tensor) - channels;
   const size_t size = xnn_type_size(value->format.type);
   return (struct xnn_range){value->offset + (range.begin + range.begin / channels * gap) * size,
@@ -194,14 +192,14 @@ xnn_result xnn_make_chain(struct xnn_net* net, struct xnn_node* first, size_t co
   size_t input_count = first->input_count;
   for (size_t i = 1; i < count; i++) input_count += (nodes[i] = nodes[i - 1]->next)->input_count;
   struct xnn_node* last = nodes[count - 1];
-  struct xnn_node* step = xnn_net_insert(net, first, xnn_kind_count, NULL, NULL, 0, last->output);
+  struct xnn_node* step = xnn_net_insert(net, first, xnn_kind_count, nullptr, nullptr, 0, last->output);
   XNN_ALLOCATED(step);
   XNN_ALLOCATED(step->inputs = xnn_net_allocate(net, input_count, sizeof *step->inputs));
-  XNN_TRY(xnn_op_create(&chain_class, net->heap.context, NULL, &step->op));
+  XNN_TRY(xnn_op_create(&chain_class, net->heap.context, nullptr, &step->op));
   step->owns_op = true;
   step->members = first;
   for (size_t i = 0; i < count; i++) xnn_net_unlink(net, nodes[i]);
-  last->next = NULL;
+  last->next = nullptr;
 
   struct chain* chain = (struct chain*)step->op;
   chain->count = count;

@@ -17,6 +17,6 @@ void xnn_time_chain(xnn_operator* chain, int64_t* nanoseconds);
 // The bytes of the root of an input that work rows `rows` of a planned step read.
 struct xnn_range xnn_bytes_read(const struct xnn_node* node, size_t input, struct xnn_range rows);
 
-int64_t xnn_nanoseconds_now(void);
+int64_t xnn_nanoseconds_now();
 
 #endif  // XNN_GRAPH_CHAIN_H_

@@ -4,7 +4,7 @@
 #include "src/graph/rewrite.h"
 
 static bool can_fuse(const struct xnn_node* node) {
-  return node != NULL && node->op->type->fuse != NULL && !node->pinned && xnn_value_bytes(node->output) != 0;
+  return node != nullptr && node->op->type->fuse != nullptr && !node->pinned && xnn_value_bytes(node->output) != 0;
 }
 
 static xnn_result add_operand(struct xnn_net* net, struct xnn_node* node, struct xnn_value* operand) {
@@ -19,18 +19,18 @@ static xnn_result add_operand(struct xnn_net* net, struct xnn_node* node, struct
 // The node that pads `value` with zeros, or NULL.
 static struct xnn_node* zero_padding(const struct xnn_value* value) {
   struct xnn_node* node = xnn_made_by(value, xnn_kind_pad);
-  if (node == NULL || node->input_count != 1 || xnn_value_bytes(node->inputs[0]) == 0) return NULL;
+  if (node == nullptr || node->input_count != 1 || xnn_value_bytes(node->inputs[0]) == 0) return nullptr;
   const struct xnn_pad* pad = node->descriptor;
-  return pad->mode == xnn_pad_constant && pad->value == 0 && !signbit(pad->value) ? node : NULL;
+  return pad->mode == xnn_pad_constant && pad->value == 0 && !signbit(pad->value) ? node : nullptr;
 }
 
 // What `value` is with channels of zeros added at the end, or NULL.
 static struct xnn_value* without_zero_channels(const struct xnn_value* value) {
   const struct xnn_node* node = zero_padding(value);
-  if (node == NULL || value->tensor.rank == 0 || xnn_rows(&node->inputs[0]->tensor) != xnn_rows(&value->tensor)) {
-    return NULL;
+  if (node == nullptr || value->tensor.rank == 0 || xnn_rows(&node->inputs[0]->tensor) != xnn_rows(&value->tensor)) {
+    return nullptr;
   }
-  return ((const struct xnn_pad*)node->descriptor)->before[value->tensor.rank - 1] == 0 ? node->inputs[0] : NULL;
+  return ((const struct xnn_pad*)node->descriptor)->before[value->tensor.rank - 1] == 0 ? node->inputs[0] : nullptr;
 }
 
 // ---- Nodes before the operator ----
@@ -38,7 +38,7 @@ static struct xnn_value* without_zero_channels(const struct xnn_value* value) {
 static void offer_padding(struct xnn_net* net, struct xnn_node* node) {
   const struct xnn_value* fused = node->inputs[0];
   struct xnn_node* pad = zero_padding(fused);
-  if (pad == NULL) return;
+  if (pad == nullptr) return;
   const struct xnn_fusion offer = {.kind = xnn_fuse_padding, .pad = pad->descriptor, .fused = &fused->tensor};
   if (!node->op->type->fuse(node->op, &offer)) return;
   xnn_node_set_input(node, 0, pad->inputs[0]);
@@ -51,8 +51,8 @@ static void offer_padding(struct xnn_net* net, struct xnn_node* node) {
 // Makes `producer` compute what `node` did, with `operand` in the shape that it was offered in.
 static xnn_result take_next(struct xnn_net* net, struct xnn_node* producer, struct xnn_node* node,
                             struct xnn_value* operand, const struct xnn_tensor* operand_shape) {
-  if (operand != NULL) {
-    struct xnn_value* shaped = NULL;
+  if (operand != nullptr) {
+    struct xnn_value* shaped = nullptr;
     XNN_TRY(xnn_emit_reshape(net, node, operand, operand_shape, &shaped));
     XNN_TRY(add_operand(net, producer, shaped));
   }
@@ -64,7 +64,7 @@ static xnn_result take_next(struct xnn_net* net, struct xnn_node* producer, stru
     xnn_copy_shape(&fused->tensor, &result->tensor);
     XNN_TRY(xnn_emit_reshape(net, node, result, &node->output->tensor, &node->output));
   }
-  fused->producer = NULL;
+  fused->producer = nullptr;
   result->producer = producer;
   producer->output = result;
   producer->fusions++;
@@ -94,17 +94,18 @@ static xnn_result offer_next(struct xnn_net* net, struct xnn_node* node, size_t 
   if (xnn_elements(&fused->tensor) != xnn_elements(&node->output->tensor)) return xnn_ok;
   bool (*const fuse)(xnn_operator*, const struct xnn_fusion*) = producer->op->type->fuse;
   if (node->kind == xnn_kind_unary) {
-    const struct xnn_fusion offer = {.kind = node->table != NULL ? xnn_fuse_table : xnn_fuse_unary,
+    const struct xnn_fusion offer = {.kind = node->table != nullptr ? xnn_fuse_table : xnn_fuse_unary,
                                      .unary = node->descriptor,
                                      .table = node->table,
                                      .fused = &fused->tensor};
-    return fuse(producer->op, &offer) ? take_next(net, producer, node, NULL, NULL) : xnn_ok;
+    return fuse(producer->op, &offer) ? take_next(net, producer, node, nullptr, nullptr) : xnn_ok;
   }
   struct xnn_value* operand = node->inputs[!side];
   struct xnn_fusion offer = {
       .kind = xnn_fuse_binary, .binary = node->descriptor, .fused = &fused->tensor, .operand_first = side == 1};
-  struct xnn_value* narrow = xnn_same_shape(&operand->tensor, &fused->tensor) ? without_zero_channels(operand) : NULL;
-  if (narrow != NULL) {
+  struct xnn_value* narrow =
+      xnn_same_shape(&operand->tensor, &fused->tensor) ? without_zero_channels(operand) : nullptr;
+  if (narrow != nullptr) {
     offer.operand = &narrow->tensor;
     offer.operand_padded = true;
     if (fuse(producer->op, &offer)) return take_next(net, producer, node, narrow, &narrow->tensor);
@@ -116,7 +117,9 @@ static xnn_result offer_next(struct xnn_net* net, struct xnn_node* node, size_t 
   return take_next(net, producer, node, operand, &shape);
 }
 
-static uint32_t recency(const struct xnn_value* value) { return value->producer != NULL ? value->producer->number : 0; }
+static uint32_t recency(const struct xnn_value* value) {
+  return value->producer != nullptr ? value->producer->number : 0;
+}
 
 static xnn_result fuse_node(struct xnn_net* net, struct xnn_node* node) {
   if ((node->kind == xnn_kind_unary || node->kind == xnn_kind_binary) && !node->pinned) {
@@ -124,7 +127,7 @@ static xnn_result fuse_node(struct xnn_net* net, struct xnn_node* node) {
     const size_t later = node->input_count == 2 && recency(node->inputs[1]) > recency(node->inputs[0]);
     for (size_t i = 0; i < node->input_count; i++) {
       XNN_TRY(offer_next(net, node, i ^ later));
-      if (node->op == NULL) return xnn_ok;
+      if (node->op == nullptr) return xnn_ok;
     }
   }
   for (uint32_t taken = 0; can_fuse(node) && node->fusions == taken; taken++) offer_padding(net, node);
@@ -132,7 +135,7 @@ static xnn_result fuse_node(struct xnn_net* net, struct xnn_node* node) {
 }
 
 xnn_result xnn_fuse(struct xnn_net* net) {
-  for (struct xnn_node* node = net->first; node != NULL; node = node->next) XNN_TRY(fuse_node(net, node));
+  for (struct xnn_node* node = net->first; node != nullptr; node = node->next) XNN_TRY(fuse_node(net, node));
   xnn_net_prune(net);
   return xnn_ok;
 }

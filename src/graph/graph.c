@@ -7,12 +7,12 @@
 #include "src/runtime/float_mode.h"
 
 xnn_result xnn_create_graph(const xnn_context* context, xnn_graph** graph) {
-  XNN_REQUIRE(graph != NULL, "graph is NULL");
-  *graph = NULL;
+  XNN_REQUIRE(graph != nullptr, "graph is NULL");
+  *graph = nullptr;
   xnn_context* retained;
   XNN_TRY(xnn_retain_context(context, &retained));
   *graph = xnn_obtain(retained, sizeof **graph);
-  if (*graph == NULL) {
+  if (*graph == nullptr) {
     xnn_destroy_context(retained);
     return xnn_out_of_memory;
   }
@@ -27,7 +27,7 @@ xnn_result xnn_create_graph(const xnn_context* context, xnn_graph** graph) {
 }
 
 void xnn_destroy_graph(xnn_graph* graph) {
-  if (graph == NULL) return;
+  if (graph == nullptr) return;
   xnn_net_clear(&graph->planned);
   xnn_net_clear(&graph->compiled);
   xnn_net_clear(&graph->defined);
@@ -40,7 +40,7 @@ void xnn_destroy_graph(xnn_graph* graph) {
 }
 
 static xnn_result check_stage(const xnn_graph* graph, bool compiled) {
-  XNN_REQUIRE(graph != NULL, "graph is NULL");
+  XNN_REQUIRE(graph != nullptr, "graph is NULL");
   if (graph->is_compiled == compiled) return xnn_ok;
   return XNN_FAIL(xnn_invalid_state, "the graph is %s compiled", compiled ? "not yet" : "already");
 }
@@ -61,7 +61,7 @@ static xnn_result check_value(const struct xnn_graph_value* given) {
   const bool is_constant = given->role == xnn_role_constant || given->role == xnn_role_borrowed;
   if (!is_constant || given->format.type != xnn_i4) XNN_TRY(xnn_check_format("format", given->format));
   if (is_constant || given->role == xnn_role_input) XNN_TRY(check_dense("tensor", &given->tensor));
-  XNN_REQUIRE(!is_constant || given->tensor.data != NULL || xnn_elements(&given->tensor) == 0,
+  XNN_REQUIRE(!is_constant || given->tensor.data != nullptr || xnn_elements(&given->tensor) == 0,
               "tensor.data of a constant is NULL");
   return xnn_ok;
 }
@@ -81,7 +81,7 @@ static xnn_result reserve_entry(xnn_graph* graph) {
 
 xnn_result xnn_graph_define_sized(xnn_graph* graph, const struct xnn_graph_value* value, size_t size, xnn_id* id) {
   XNN_TRY(check_stage(graph, false));
-  XNN_REQUIRE(id != NULL, "id is NULL");
+  XNN_REQUIRE(id != nullptr, "id is NULL");
   struct xnn_graph_value given;
   XNN_TRY(xnn_read_sized("value", value, size, &given, sizeof given));
   XNN_TRY(check_value(&given));
@@ -93,7 +93,7 @@ xnn_result xnn_graph_define_sized(xnn_graph* graph, const struct xnn_graph_value
   defined->known = xnn_is_constant(defined);
   if (defined->known) defined->tensor.data = given.tensor.data;
   if (defined->known || given.role == xnn_role_input) xnn_copy_shape(&given.tensor, &defined->tensor);
-  if (given.name != NULL && !defined->known) {
+  if (given.name != nullptr && !defined->known) {
     XNN_ALLOCATED(defined->name = xnn_net_copy(&graph->lasting, given.name, strlen(given.name) + 1));
   }
   if (given.role == xnn_role_input || given.role == xnn_role_output) {
@@ -114,11 +114,11 @@ static xnn_result check_edges(const xnn_graph* graph, enum xnn_kind kind, const 
   const struct xnn_operator_class* type = xnn_class_of(kind);
   XNN_REQUIRE(input_count >= type->min_inputs && input_count <= type->max_inputs,
               "%s cannot take an input_count of %zu", type->name, input_count);
-  XNN_REQUIRE(inputs != NULL, "inputs is NULL");
+  XNN_REQUIRE(inputs != nullptr, "inputs is NULL");
   for (size_t i = 0; i < input_count; i++) {
     XNN_REQUIRE(inputs[i] < graph->entry_count, "inputs[%zu] is %" PRIu32 ", which is not defined", i, inputs[i]);
     const struct xnn_value* value = graph->entries[inputs[i]].value;
-    XNN_REQUIRE(value->known || value->role == xnn_role_input || value->producer != NULL,
+    XNN_REQUIRE(value->known || value->role == xnn_role_input || value->producer != nullptr,
                 "inputs[%zu] is %" PRIu32 ", which no earlier node computes", i, inputs[i]);
     XNN_REQUIRE(kind != xnn_kind_lstm || i == 0 || value->role == xnn_role_input,
                 "inputs[%zu] is updated in place, so its role must be input", i);
@@ -127,7 +127,7 @@ static xnn_result check_edges(const xnn_graph* graph, enum xnn_kind kind, const 
   const struct xnn_value* value = graph->entries[output].value;
   XNN_REQUIRE(value->role == xnn_role_inner || value->role == xnn_role_output,
               "output is %" PRIu32 ", which is an input or a constant", output);
-  XNN_REQUIRE(value->producer == NULL, "output is %" PRIu32 ", which another node computes", output);
+  XNN_REQUIRE(value->producer == nullptr, "output is %" PRIu32 ", which another node computes", output);
   return xnn_ok;
 }
 
@@ -135,7 +135,7 @@ xnn_result xnn_graph_add_sized(xnn_graph* graph, enum xnn_kind kind, const void*
                                const xnn_id* inputs, size_t input_count, xnn_id output) {
   XNN_TRY(check_stage(graph, false));
   const struct xnn_operator_class* type = xnn_class_of(kind);
-  XNN_SUPPORT(type != NULL, "kind %u is unknown to xnn " XNN_VERSION, kind);
+  XNN_SUPPORT(type != nullptr, "kind %u is unknown to xnn " XNN_VERSION, kind);
   XNN_TRY(check_edges(graph, kind, inputs, input_count, output));
   void* ours = xnn_net_allocate(&graph->defined, 1, type->descriptor_size);
   struct xnn_value** values = xnn_net_allocate(&graph->defined, input_count, sizeof *values);
@@ -144,7 +144,7 @@ xnn_result xnn_graph_add_sized(xnn_graph* graph, enum xnn_kind kind, const void*
   XNN_TRY(xnn_read_sized("descriptor", descriptor, size, ours, type->descriptor_size));
   for (size_t i = 0; i < input_count; i++) values[i] = graph->entries[inputs[i]].value;
   struct xnn_node* node =
-      xnn_net_insert(&graph->defined, NULL, kind, NULL, values, input_count, graph->entries[output].value);
+      xnn_net_insert(&graph->defined, nullptr, kind, nullptr, values, input_count, graph->entries[output].value);
   XNN_ALLOCATED(node);
   node->descriptor = ours;
   node->number = graph->node_count++;
@@ -154,8 +154,8 @@ xnn_result xnn_graph_add_sized(xnn_graph* graph, enum xnn_kind kind, const void*
 
 xnn_result xnn_graph_compile(xnn_graph* graph, pthreadpool_t pool) {
   XNN_TRY(check_stage(graph, false));
-  for (const struct xnn_port* port = graph->ports; port != NULL; port = port->next) {
-    XNN_REQUIRE(!port->is_output || graph->entries[port->id].value->producer != NULL,
+  for (const struct xnn_port* port = graph->ports; port != nullptr; port = port->next) {
+    XNN_REQUIRE(!port->is_output || graph->entries[port->id].value->producer != nullptr,
                 "no node computes output %" PRIu32, port->id);
   }
   graph->threads = xnn_min(pthreadpool_get_threads_count(pool), xnn_worker_limit());
@@ -169,16 +169,16 @@ xnn_result xnn_graph_compile(xnn_graph* graph, pthreadpool_t pool) {
 }
 
 static struct xnn_port* port_of(const xnn_graph* graph, xnn_id id) {
-  return id < graph->entry_count ? graph->entries[id].port : NULL;
+  return id < graph->entry_count ? graph->entries[id].port : nullptr;
 }
 
 xnn_result xnn_graph_reshape(xnn_graph* graph, const xnn_id* inputs, const struct xnn_tensor* shapes, size_t count) {
   XNN_TRY(check_stage(graph, true));
-  XNN_REQUIRE(count == 0 || (inputs != NULL && shapes != NULL), "inputs or shapes is NULL");
+  XNN_REQUIRE(count == 0 || (inputs != nullptr && shapes != nullptr), "inputs or shapes is NULL");
   bool changed = !graph->is_planned;
   for (size_t i = 0; i < count; i++) {
     const struct xnn_port* port = port_of(graph, inputs[i]);
-    XNN_REQUIRE(port != NULL && !port->is_output, "inputs[%zu] is %" PRIu32 ", which is not an input", i, inputs[i]);
+    XNN_REQUIRE(port != nullptr && !port->is_output, "inputs[%zu] is %" PRIu32 ", which is not an input", i, inputs[i]);
     XNN_TRY(check_dense("an entry of shapes", &shapes[i]));
     changed |= !xnn_same_shape(&shapes[i], &port->tensor);
   }
@@ -193,27 +193,27 @@ xnn_result xnn_graph_reshape(xnn_graph* graph, const xnn_id* inputs, const struc
 xnn_result xnn_graph_shape(const xnn_graph* graph, xnn_id value, struct xnn_tensor* tensor) {
   XNN_TRY(check_planned(graph));
   const struct xnn_port* port = port_of(graph, value);
-  XNN_REQUIRE(port != NULL, "value %" PRIu32 " is not an input or an output", value);
-  XNN_REQUIRE(tensor != NULL, "tensor is NULL");
+  XNN_REQUIRE(port != nullptr, "value %" PRIu32 " is not an input or an output", value);
+  XNN_REQUIRE(tensor != nullptr, "tensor is NULL");
   xnn_copy_shape(&port->tensor, tensor);
   return xnn_ok;
 }
 
 xnn_result xnn_graph_bind(xnn_graph* graph, xnn_id value, void* data) {
-  XNN_REQUIRE(graph != NULL, "graph is NULL");
+  XNN_REQUIRE(graph != nullptr, "graph is NULL");
   struct xnn_port* port = port_of(graph, value);
-  XNN_REQUIRE(port != NULL, "value %" PRIu32 " is not an input or an output", value);
+  XNN_REQUIRE(port != nullptr, "value %" PRIu32 " is not an input or an output", value);
   if (port->tensor.data == data) return xnn_ok;
   port->tensor.data = data;
-  graph->is_bound &= data != NULL;
+  graph->is_bound &= data != nullptr;
   xnn_point_uses(port);
   return xnn_ok;
 }
 
 xnn_result xnn_check_ready(xnn_graph* graph) {
   XNN_TRY(check_planned(graph));
-  for (const struct xnn_port* port = graph->ports; port != NULL && !graph->is_bound; port = port->next) {
-    if (port->tensor.data == NULL && port->uses != NULL && xnn_elements(&port->tensor) != 0) {
+  for (const struct xnn_port* port = graph->ports; port != nullptr && !graph->is_bound; port = port->next) {
+    if (port->tensor.data == nullptr && port->uses != nullptr && xnn_elements(&port->tensor) != 0) {
       return XNN_FAIL(xnn_invalid_state, "%s %" PRIu32 " is not bound", port->is_output ? "output" : "input", port->id);
     }
   }
@@ -227,7 +227,7 @@ xnn_result xnn_graph_run(xnn_graph* graph, pthreadpool_t pool) {
 }
 
 size_t xnn_graph_bytes(const xnn_graph* graph) {
-  if (graph == NULL) return 0;
+  if (graph == nullptr) return 0;
   return sizeof *graph + graph->entry_capacity * sizeof *graph->entries + xnn_net_bytes(&graph->lasting) +
          xnn_net_bytes(&graph->defined) + xnn_net_bytes(&graph->compiled) + xnn_net_bytes(&graph->planned) +
          graph->report.bytes;

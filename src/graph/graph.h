@@ -34,7 +34,7 @@ xnn_result xnn_plan_graph(xnn_graph* graph);
 xnn_result xnn_check_ready(xnn_graph* graph);
 
 static inline void xnn_point_uses(const struct xnn_port* port) {
-  for (const struct xnn_port_use* use = port->uses; use != NULL; use = use->next) {
+  for (const struct xnn_port_use* use = port->uses; use != nullptr; use = use->next) {
     *use->pointer = xnn_at(port->tensor.data, use->offset);
   }
 }

@@ -67,14 +67,14 @@ static struct step describe(struct xnn_node* node, size_t index) {
   const struct xnn_value* output = node->output;
   struct step step = {.node = node, .best.count = 1, .output_bytes = (float)xnn_value_bytes(output)};
   step.can_end =
-      plan->reads != NULL && plan->phases[0].rows != 0 && !node->pinned && node->input_count <= XNN_FEW_INPUTS;
+      plan->reads != nullptr && plan->phases[0].rows != 0 && !node->pinned && node->input_count <= XNN_FEW_INPUTS;
   if (!step.can_end) return step;
-  step.can_be_inner = output->base == NULL && output->port == NULL && output->last_step > index;
+  step.can_be_inner = output->base == nullptr && output->port == nullptr && output->last_step > index;
   step.units = xnn_ceil_div(plan->phases[0].rows, xnn_or_one(plan->phases[0].row_grain));
   step.weight_bytes = (float)(xnn_bytes(node->op) - node->op->plan_heap.bytes - node->op->type->size);
   for (size_t i = 0; i < node->input_count; i++) {
     step.input_bytes += (float)xnn_value_bytes(node->inputs[i]);
-    if (xnn_root(node->inputs[i])->producer != NULL) measure_halo(&step, i);
+    if (xnn_root(node->inputs[i])->producer != nullptr) measure_halo(&step, i);
   }
   return step;
 }
@@ -101,7 +101,7 @@ static void extend(struct run* run, const struct step* step, const struct step* 
   const float t = (float)machine->threads;
   run->alone += phase->nanoseconds * largest_share(step->units * xnn_or_one(phase->columns), machine->threads);
   if (machine->threads > 1) run->alone += BARRIER_NANOSECONDS + step->halo_bytes / 2 * FOREIGN_NANOSECONDS;
-  if (next != NULL) {
+  if (next != nullptr) {
     const float touched = fmaxf(step->input_bytes + step->output_bytes, next->input_bytes + next->output_bytes);
     run->alone += step->output_bytes / t * traffic_time(machine, touched / t);
     run->inner_bytes += step->output_bytes;
@@ -150,7 +150,7 @@ static void choose(struct step* steps, size_t step_count, const struct machine* 
     steps[last].best.saving = steps[last - 1].best.saving;
     if (!steps[last].can_end) continue;
     struct run run = {.units = MAX_BANDS};
-    extend(&run, &steps[last], NULL, machine);
+    extend(&run, &steps[last], nullptr, machine);
     for (size_t first = last; first-- > 0 && run.count < XNN_MAX_CHAIN;) {
       if (!steps[first].can_be_inner || steps[first].node->output->last_step > last) break;
       extend(&run, &steps[first], &steps[first + 1], machine);

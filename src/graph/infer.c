@@ -2,7 +2,7 @@
 #include "src/graph/passes.h"
 
 static bool can_be_known(const struct xnn_node* node) {
-  if (node->output->port != NULL || node->output->base != NULL || xnn_has_side_effect(node)) return false;
+  if (node->output->port != nullptr || node->output->base != nullptr || xnn_has_side_effect(node)) return false;
   if (node->kind == xnn_kind_shape) return true;
   for (size_t i = 0; i < node->input_count; i++) {
     if (!node->inputs[i]->known) return false;
@@ -15,7 +15,7 @@ static xnn_result compute_now(struct xnn_node* node, struct xnn_tensor* inputs, 
   XNN_ALLOCATED(output->tensor.data = xnn_heap_untouched(heap, 1, xnn_value_bytes(output)));
   if (node->kind == xnn_kind_shape) inputs[0].data = inputs;  // Never read, but it may not be NULL.
   XNN_TRY(xnn_setup(node->op, inputs, node->input_count, &output->tensor));
-  XNN_TRY(xnn_run(node->op, NULL));
+  XNN_TRY(xnn_run(node->op, nullptr));
   output->known = true;
   return xnn_ok;
 }
@@ -35,14 +35,14 @@ xnn_result xnn_infer_node(struct xnn_net* net, struct xnn_node* node) {
 }
 
 xnn_result xnn_infer(struct xnn_net* net) {
-  for (struct xnn_node* node = net->first; node != NULL; node = node->next) {
+  for (struct xnn_node* node = net->first; node != nullptr; node = node->next) {
     for (size_t i = 0; i < node->input_count; i++) {
       struct xnn_value* input = node->inputs[i];
-      if (input->port != NULL) xnn_copy_shape(&input->port->tensor, &input->tensor);
+      if (input->port != nullptr) xnn_copy_shape(&input->port->tensor, &input->tensor);
     }
-    if (node->op->type->unfuse != NULL) node->op->type->unfuse(node->op);
+    if (node->op->type->unfuse != nullptr) node->op->type->unfuse(node->op);
     XNN_TRY(xnn_in_node(node, xnn_infer_node(net, node)));
-    if (node->output->port != NULL) xnn_copy_shape(&node->output->tensor, &node->output->port->tensor);
+    if (node->output->port != nullptr) xnn_copy_shape(&node->output->tensor, &node->output->port->tensor);
     if (node->output->known) xnn_net_remove(net, node);
   }
   xnn_net_prune(net);

@@ -10,7 +10,7 @@ static xnn_result separate_output(struct xnn_net* net, struct xnn_node* node) {
   outer->role = xnn_role_output;
   outer->port = inner->port;
   inner->role = xnn_role_inner;
-  inner->port = NULL;
+  inner->port = nullptr;
   const struct xnn_reshape copy = {.mode = xnn_reshape_expand};
   struct xnn_node* added = xnn_net_insert(net, node->next, xnn_kind_reshape, &copy, &inner, 1, outer);
   XNN_ALLOCATED(added);
@@ -25,7 +25,7 @@ static xnn_result convert_inputs(struct xnn_net* net, struct xnn_node* node) {
     if (input->format.type != format.type || xnn_same_format(input->format, format)) continue;
     struct xnn_value* converted = xnn_net_value(net, node->output);
     XNN_ALLOCATED(converted);
-    XNN_ALLOCATED(xnn_net_insert(net, node, xnn_kind_unary, &(struct xnn_unary){0}, &input, 1, converted));
+    XNN_ALLOCATED(xnn_net_insert(net, node, xnn_kind_unary, &(struct xnn_unary){}, &input, 1, converted));
     xnn_node_set_input(node, i, converted);
   }
   return xnn_ok;
@@ -34,7 +34,7 @@ static xnn_result convert_inputs(struct xnn_net* net, struct xnn_node* node) {
 // The f16 constant that `value` merely widens, or else `value`.
 static struct xnn_value* unwidened(struct xnn_value* value) {
   const struct xnn_node* node = xnn_made_by(value, xnn_kind_unary);
-  if (node == NULL || value->format.type != xnn_f32) return value;
+  if (node == nullptr || value->format.type != xnn_f32) return value;
   const struct xnn_unary* unary = node->descriptor;
   struct xnn_value* narrow = node->inputs[0];
   const bool widens = unary->function == xnn_fn_identity && !unary->activation.enabled;
@@ -71,9 +71,9 @@ static xnn_result prepare(struct xnn_net* net, struct xnn_node* node) {
   for (size_t i = 0; i < node->input_count; i++) node->pinned |= node->inputs[i]->mutated;
   if (xnn_has_weights(node)) skip_widening(node);
   if (node->kind == xnn_kind_concatenate) XNN_TRY(convert_inputs(net, node));
-  if (node->output->port != NULL) XNN_TRY(separate_output(net, node));
+  if (node->output->port != nullptr) XNN_TRY(separate_output(net, node));
   const bool follows_resize =
-      node->kind == xnn_kind_convolution && xnn_made_by(node->inputs[0], xnn_kind_resize) != NULL;
+      node->kind == xnn_kind_convolution && xnn_made_by(node->inputs[0], xnn_kind_resize) != nullptr;
   return follows_resize ? separate_clamp(net, node) : xnn_ok;
 }
 
@@ -102,10 +102,10 @@ struct weight_fields {
 
 // Moves weights and a bias that are constant inputs into the descriptor, so that they are packed once.
 static xnn_result take_weights(struct xnn_node* node, struct weight_fields fields) {
-  if (node->input_count == 1 || *fields.weights != NULL) return xnn_ok;
+  if (node->input_count == 1 || *fields.weights != nullptr) return xnn_ok;
   const struct xnn_value* weights = node->inputs[1];
-  const struct xnn_value* bias = node->input_count > 2 ? node->inputs[2] : NULL;
-  if (!xnn_is_constant(weights) || (bias != NULL && !xnn_is_constant(bias))) return xnn_ok;
+  const struct xnn_value* bias = node->input_count > 2 ? node->inputs[2] : nullptr;
+  if (!xnn_is_constant(weights) || (bias != nullptr && !xnn_is_constant(bias))) return xnn_ok;
   XNN_REQUIRE(xnn_elements(&weights->tensor) == fields.weight_count, "the weights %s do not have %zu elements",
               xnn_shape_text(&weights->tensor).text, fields.weight_count);
   *fields.weights = weights->tensor.data;
@@ -114,7 +114,7 @@ static xnn_result take_weights(struct xnn_node* node, struct weight_fields field
     fields.format->scale = weights->format.scale;
     fields.format->zero_point = weights->format.zero_point;
   }
-  if (bias != NULL) {
+  if (bias != nullptr) {
     XNN_REQUIRE(xnn_elements(&bias->tensor) == fields.bias_count, "the bias %s does not have %zu elements",
                 xnn_shape_text(&bias->tensor).text, fields.bias_count);
     const bool is_integer = xnn_is_8_bit(node->inputs[0]->format.type);
@@ -167,9 +167,9 @@ static xnn_result infer_unpacked(const struct xnn_net* net, const struct xnn_nod
   }
   const struct xnn_convolution* real = node->descriptor;
   struct xnn_convolution probe = *real;
-  probe.input = probe.output = (struct xnn_format){0};
-  probe.weight_format = (struct xnn_weight_format){0};
-  probe.weights = probe.bias = NULL;
+  probe.input = probe.output = (struct xnn_format){};
+  probe.weight_format = (struct xnn_weight_format){};
+  probe.weights = probe.bias = nullptr;
   inputs[0].shape[inputs[0].rank - 1] = probe.input_channels = probe.output_channels = probe.groups = 1;
   for (size_t axis = 0; axis < XNN_COUNT(probe.kernel); axis++) inputs[1].shape[0] *= xnn_or_one(probe.kernel[axis]);
   xnn_operator* op;
@@ -212,31 +212,31 @@ static void try_to_create(void* state, size_t index) {
 
 static xnn_result create_deferred(struct xnn_net* net, pthreadpool_t pool) {
   size_t count = 0;
-  for (const struct xnn_node* node = net->first; node != NULL; node = node->next) count += node->op == NULL;
+  for (const struct xnn_node* node = net->first; node != nullptr; node = node->next) count += node->op == nullptr;
   if (count == 0) return xnn_ok;
   struct xnn_node** nodes = xnn_net_allocate(net, count, sizeof *nodes);
   XNN_ALLOCATED(nodes);
   count = 0;
-  for (struct xnn_node* node = net->first; node != NULL; node = node->next) {
-    if (node->op == NULL) nodes[count++] = node;
+  for (struct xnn_node* node = net->first; node != nullptr; node = node->next) {
+    if (node->op == nullptr) nodes[count++] = node;
   }
   xnn_parallel_for(pool, count, try_to_create, &(struct deferred){net, nodes});
   // The message of a failure is another thread's, so it is repeated here.
   for (size_t i = 0; i < count; i++) {
-    if (nodes[i]->op == NULL) XNN_TRY(xnn_in_node(nodes[i], xnn_node_create(net, nodes[i])));
+    if (nodes[i]->op == nullptr) XNN_TRY(xnn_in_node(nodes[i], xnn_node_create(net, nodes[i])));
   }
   return xnn_ok;
 }
 
 static xnn_result create_all(struct xnn_net* net, pthreadpool_t pool) {
-  for (struct xnn_node *node = net->first, *next; node != NULL; node = next) {
+  for (struct xnn_node *node = net->first, *next; node != nullptr; node = next) {
     next = node->next;
     XNN_TRY(prepare(net, node));
   }
   xnn_net_prune(net);
   xnn_choose_signs(net);
   const bool defer = pthreadpool_get_threads_count(pool) > 1;
-  for (struct xnn_node* node = net->first; node != NULL; node = node->next) {
+  for (struct xnn_node* node = net->first; node != nullptr; node = node->next) {
     XNN_TRY(xnn_in_node(node, create(net, node, defer)));
   }
   xnn_net_prune(net);
@@ -247,12 +247,12 @@ static xnn_result create_all(struct xnn_net* net, pthreadpool_t pool) {
 static xnn_result keep(struct xnn_net* draft, struct xnn_net* compiled) {
   XNN_TRY(xnn_net_clone(draft, compiled));
   struct xnn_node* source = draft->first;
-  for (struct xnn_node* node = compiled->first; node != NULL; node = node->next, source = source->next) {
+  for (struct xnn_node* node = compiled->first; node != nullptr; node = node->next, source = source->next) {
     source->owns_op = false;
     node->owns_op = true;
     XNN_ALLOCATED(node->descriptor = xnn_net_copy(compiled, node->descriptor, node->op->type->descriptor_size));
     node->output->known = false;  // It was for these shapes only.
-    node->output->tensor.data = NULL;
+    node->output->tensor.data = nullptr;
     for (size_t i = 0; i < node->input_count; i++) {
       struct xnn_value* value = node->inputs[i];
       if (value->role != xnn_role_constant) continue;

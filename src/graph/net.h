@@ -124,12 +124,14 @@ static inline bool xnn_has_weights(const struct xnn_node* node) {
 static inline bool xnn_has_side_effect(const struct xnn_node* node) { return node->kind == xnn_kind_lstm; }
 
 // The value whose memory holds this one.
-static inline struct xnn_value* xnn_root(struct xnn_value* value) { return value->base != NULL ? value->base : value; }
+static inline struct xnn_value* xnn_root(struct xnn_value* value) {
+  return value->base != nullptr ? value->base : value;
+}
 
 // The node that computes `value`, if it is of this kind and may be rewritten.
 static inline struct xnn_node* xnn_made_by(const struct xnn_value* value, enum xnn_kind kind) {
   struct xnn_node* node = value->producer;
-  return node != NULL && node->kind == kind && node->fusions == 0 && !node->pinned ? node : NULL;
+  return node != nullptr && node->kind == kind && node->fusions == 0 && !node->pinned ? node : nullptr;
 }
 
 #endif  // XNN_GRAPH_NET_H_

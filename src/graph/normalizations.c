@@ -17,7 +17,7 @@ struct pair {
 // The operands of an unclamped binary node that broadcasts nothing but scalars, whole rows and whole columns.
 static bool split(const struct match* m, struct xnn_value* value, enum xnn_binary_function function, struct pair* p) {
   const struct xnn_node* node = xnn_float_node(value, xnn_kind_binary);
-  if (node == NULL) return false;
+  if (node == nullptr) return false;
   const struct xnn_binary* binary = node->descriptor;
   if (binary->function != function || binary->activation.enabled) return false;
   const struct xnn_tensor* result = &node->output->tensor;
@@ -44,24 +44,25 @@ static bool split_known(const struct match* m, struct xnn_value* value, enum xnn
 
 static struct xnn_value* argument_of(struct xnn_value* value, enum xnn_unary_function function) {
   const struct xnn_node* node = xnn_float_node(value, xnn_kind_unary);
-  const struct xnn_unary* unary = node != NULL ? node->descriptor : NULL;
-  return unary != NULL && unary->function == function && !unary->activation.enabled ? node->inputs[0] : NULL;
+  const struct xnn_unary* unary = node != nullptr ? node->descriptor : nullptr;
+  return unary != nullptr && unary->function == function && !unary->activation.enabled ? node->inputs[0] : nullptr;
 }
 
 static bool same(struct xnn_value* a, struct xnn_value* b) {
-  return a != NULL && b != NULL && xnn_source(a) == xnn_source(b);
+  return a != nullptr && b != nullptr && xnn_source(a) == xnn_source(b);
 }
 
 static struct xnn_value* reduced(const struct match* m, struct xnn_value* value, enum xnn_reduction_function function) {
   const struct xnn_node* node = xnn_float_node(value, xnn_kind_reduction);
-  if (node == NULL || xnn_elements(&value->tensor) != m->rows) return NULL;
+  if (node == nullptr || xnn_elements(&value->tensor) != m->rows) return nullptr;
   const struct xnn_reduction* reduction = node->descriptor;
   const struct xnn_tensor* input = &node->inputs[0]->tensor;
-  if (reduction->function != function || xnn_channels(input) != m->channels || xnn_rows(input) != m->rows) return NULL;
+  if (reduction->function != function || xnn_channels(input) != m->channels || xnn_rows(input) != m->rows)
+    return nullptr;
   for (size_t i = 0; i < reduction->axis_count; i++) {
     if (reduction->axes[i] == -1 || reduction->axes[i] + 1 == (int)input->rank) return node->inputs[0];
   }
-  return NULL;
+  return nullptr;
 }
 
 // What `value` is the mean of each row of, or NULL.
@@ -77,21 +78,21 @@ static struct xnn_value* averaged(const struct match* m, struct xnn_value* value
 // x, if `value` is `function` of x and its mean.
 static struct xnn_value* centered(const struct match* m, struct xnn_value* value, enum xnn_binary_function function) {
   struct pair p;
-  return value != NULL && split(m, value, function, &p) && same(averaged(m, p.b), p.a) ? p.a : NULL;
+  return value != nullptr && split(m, value, function, &p) && same(averaged(m, p.b), p.a) ? p.a : nullptr;
 }
 
 // The squares, if `value` is `root` of their mean plus epsilon.
 static struct xnn_value* squares_under(struct match* m, struct xnn_value* value, enum xnn_unary_function root) {
   struct pair p;
   struct xnn_value* sum = argument_of(value, root);
-  if (sum == NULL || !split_known(m, sum, xnn_fn_add, &p) || xnn_elements(&sum->tensor) != m->rows) return NULL;
+  if (sum == nullptr || !split_known(m, sum, xnn_fn_add, &p) || xnn_elements(&sum->tensor) != m->rows) return nullptr;
   m->found.epsilon = xnn_scalar_of(p.b);
-  return m->found.epsilon > 0 && isfinite(m->found.epsilon) ? averaged(m, p.a) : NULL;
+  return m->found.epsilon > 0 && isfinite(m->found.epsilon) ? averaged(m, p.a) : nullptr;
 }
 
 static bool are_squared_deviations(const struct match* m, struct xnn_value* squares, struct xnn_value* x) {
-  return squares != NULL && (same(centered(m, squares, xnn_fn_squared_difference), x) ||
-                             same(centered(m, argument_of(squares, xnn_fn_square), xnn_fn_subtract), x));
+  return squares != nullptr && (same(centered(m, squares, xnn_fn_squared_difference), x) ||
+                                same(centered(m, argument_of(squares, xnn_fn_square), xnn_fn_subtract), x));
 }
 
 // p.a times or over p.b. Each match_ function returns x, or NULL.
@@ -99,14 +100,14 @@ static struct xnn_value* match_scaling(struct match* m, struct pair p, enum xnn_
   struct xnn_value* squares = squares_under(m, p.b, root);
   struct xnn_value* x = centered(m, p.a, xnn_fn_subtract);
   if (are_squared_deviations(m, squares, x)) return x;
-  if (squares == NULL || !same(argument_of(squares, xnn_fn_square), p.a)) return NULL;
+  if (squares == nullptr || !same(argument_of(squares, xnn_fn_square), p.a)) return nullptr;
   m->found.function = xnn_norm_rms;
   return p.a;
 }
 
 static const float* vector_of(const struct match* m, const struct xnn_value* value) {
   const bool suits = value->known && value->format.type == xnn_f32 && xnn_is_channel_vector(value, m->channels);
-  return suits ? value->tensor.data : NULL;
+  return suits ? value->tensor.data : nullptr;
 }
 
 // p.a + p.b, as x * factor + (bias - mean * factor).
@@ -114,17 +115,17 @@ static struct xnn_value* match_affine(struct match* m, struct pair p) {
   struct pair product, shift, offset, scaled;
   if (!split(m, p.a, xnn_fn_multiply, &product) || !split(m, p.b, xnn_fn_subtract, &shift) ||
       !split(m, shift.b, xnn_fn_multiply, &offset)) {
-    return NULL;
+    return nullptr;
   }
   if (!same(product.b, offset.a) && !same(product.b, offset.b)) product = swapped(product);
   if (!same(product.b, offset.b)) offset = swapped(offset);
-  if (!same(product.b, offset.b) || !same(averaged(m, offset.a), product.a)) return NULL;
+  if (!same(product.b, offset.b) || !same(averaged(m, offset.a), product.a)) return nullptr;
   const bool has_scale = split_known(m, product.b, xnn_fn_multiply, &scaled);
   if (!are_squared_deviations(m, squares_under(m, has_scale ? scaled.a : product.b, xnn_fn_rsqrt), product.a)) {
-    return NULL;
+    return nullptr;
   }
-  const float *scale = has_scale ? vector_of(m, scaled.b) : NULL, *bias = vector_of(m, shift.a);
-  if ((has_scale && scale == NULL) || (bias == NULL && xnn_scalar_of(shift.a) != 0)) return NULL;
+  const float *scale = has_scale ? vector_of(m, scaled.b) : nullptr, *bias = vector_of(m, shift.a);
+  if ((has_scale && scale == nullptr) || (bias == nullptr && xnn_scalar_of(shift.a) != 0)) return nullptr;
   m->found.scale = scale;
   m->found.bias = bias;
   return product.a;
@@ -134,14 +135,14 @@ static struct xnn_value* match_affine(struct match* m, struct pair p) {
 static struct xnn_value* match_extension(struct match* m, struct xnn_value* value) {
   struct pair p;
   const bool scales = split_known(m, value, xnn_fn_multiply, &p);
-  if (!scales && !split_known(m, value, xnn_fn_add, &p)) return NULL;
+  if (!scales && !split_known(m, value, xnn_fn_add, &p)) return nullptr;
   const struct xnn_node* node = xnn_float_node(p.a, xnn_kind_normalization);
   // The scale and bias in a caller's descriptor are gone.
-  if (node == NULL || !node->owns_op || p.a->readers != 1 || node->output->readers != 1) return NULL;
+  if (node == nullptr || !node->owns_op || p.a->readers != 1 || node->output->readers != 1) return nullptr;
   const struct xnn_normalization* before = node->descriptor;
-  if (vector_of(m, p.b) == NULL || before->channels != m->channels || before->bias != NULL ||
-      (scales && before->scale != NULL) || xnn_value_bytes(p.a) != xnn_value_bytes(value)) {
-    return NULL;
+  if (vector_of(m, p.b) == nullptr || before->channels != m->channels || before->bias != nullptr ||
+      (scales && before->scale != nullptr) || xnn_value_bytes(p.a) != xnn_value_bytes(value)) {
+    return nullptr;
   }
   m->found = *before;
   *(scales ? &m->found.scale : &m->found.bias) = vector_of(m, p.b);
@@ -151,10 +152,11 @@ static struct xnn_value* match_extension(struct match* m, struct xnn_value* valu
 static struct xnn_value* match(struct match* m, struct xnn_value* value) {
   struct pair p;
   struct xnn_value* x = match_extension(m, value);
-  if (x == NULL && split(m, value, xnn_fn_divide, &p)) x = match_scaling(m, p, xnn_fn_sqrt);
+  if (x == nullptr && split(m, value, xnn_fn_divide, &p)) x = match_scaling(m, p, xnn_fn_sqrt);
   for (size_t order = 0; order < 2; order++) {
-    if (x == NULL && split(m, value, xnn_fn_multiply, &p)) x = match_scaling(m, order ? swapped(p) : p, xnn_fn_rsqrt);
-    if (x == NULL && split(m, value, xnn_fn_add, &p)) x = match_affine(m, order ? swapped(p) : p);
+    if (x == nullptr && split(m, value, xnn_fn_multiply, &p))
+      x = match_scaling(m, order ? swapped(p) : p, xnn_fn_rsqrt);
+    if (x == nullptr && split(m, value, xnn_fn_add, &p)) x = match_affine(m, order ? swapped(p) : p);
   }
   return x;
 }
@@ -163,8 +165,8 @@ xnn_result xnn_recognize_normalization(struct xnn_net* net, struct xnn_node* nod
   const struct xnn_tensor* shape = &node->output->tensor;
   if (node->kind != xnn_kind_binary || xnn_channels(shape) == 1 || xnn_channels(shape) > XNN_MAX_EXTENT) return xnn_ok;
   struct match m = {.rows = xnn_rows(shape), .channels = xnn_channels(shape), .found.channels = xnn_channels(shape)};
-  struct xnn_value *x = match(&m, node->output), *shaped = NULL;
-  if (x == NULL || xnn_value_bytes(x) != xnn_value_bytes(node->output)) return xnn_ok;
+  struct xnn_value *x = match(&m, node->output), *shaped = nullptr;
+  if (x == nullptr || xnn_value_bytes(x) != xnn_value_bytes(node->output)) return xnn_ok;
   XNN_TRY(xnn_emit_reshape(net, node, xnn_source(x), shape, &shaped));
   return xnn_emit_node(net, node, xnn_kind_normalization, &m.found, &shaped, 1, &node->output);
 }

@@ -3,7 +3,7 @@
 #include "src/graph/passes.h"
 
 static xnn_result plan_operators(struct xnn_net* net) {
-  for (struct xnn_node* node = net->first; node != NULL; node = node->next) {
+  for (struct xnn_node* node = net->first; node != nullptr; node = node->next) {
     struct xnn_tensor few[XNN_FEW_INPUTS];
     const struct xnn_tensor* inputs = xnn_node_tensors(net, node, few);
     XNN_ALLOCATED(inputs);
@@ -16,7 +16,7 @@ static xnn_result plan_operators(struct xnn_net* net) {
 static xnn_result point_at(struct xnn_net* net, void* arena, struct xnn_value* value, void** pointer) {
   const struct xnn_value* root = xnn_root(value);
   struct xnn_port* port = root->port;
-  if (port == NULL) {
+  if (port == nullptr) {
     const void* start = root->known ? root->tensor.data : xnn_slot_address(arena, root->slot, xnn_value_bytes(root));
     *pointer = xnn_at(start, value->offset);
     return xnn_ok;
@@ -29,9 +29,9 @@ static xnn_result point_at(struct xnn_net* net, void* arena, struct xnn_value* v
 static xnn_result schedule_jobs(struct xnn_net* net, void* arena, struct xnn_schedule* schedule) {
   *schedule = (struct xnn_schedule){.workers = xnn_worker_limit()};
   size_t job_count = 0, pointer_count = 0;
-  for (const struct xnn_node* node = net->first; node != NULL; node = node->next) {
+  for (const struct xnn_node* node = net->first; node != nullptr; node = node->next) {
     struct xnn_job unused[XNN_MAX_PHASES];
-    job_count += xnn_op_jobs(node->op, (struct xnn_call){0}, unused);
+    job_count += xnn_op_jobs(node->op, (struct xnn_call){}, unused);
     pointer_count += node->input_count;
     schedule->scratch_size = xnn_max(schedule->scratch_size, node->op->plan.scratch_size);
   }
@@ -40,7 +40,7 @@ static xnn_result schedule_jobs(struct xnn_net* net, void* arena, struct xnn_sch
   XNN_ALLOCATED(schedule->jobs = jobs);
   XNN_ALLOCATED(pointers);
   XNN_ALLOCATED(schedule->scratch = xnn_heap_untouched(&net->heap, schedule->workers, schedule->scratch_size));
-  for (const struct xnn_node* node = net->first; node != NULL; node = node->next) {
+  for (const struct xnn_node* node = net->first; node != nullptr; node = node->next) {
     const struct xnn_call call = {.inputs = pointers,
                                   .workspace = xnn_slot_address(arena, node->workspace, node->op->plan.workspace_size)};
     for (size_t i = 0; i < node->input_count; i++) XNN_TRY(point_at(net, arena, node->inputs[i], pointers++));
@@ -71,7 +71,7 @@ static xnn_result plan(xnn_graph* graph) {
 }
 
 static void forget_plan(xnn_graph* graph) {
-  for (struct xnn_port* port = graph->ports; port != NULL; port = port->next) port->uses = NULL;
+  for (struct xnn_port* port = graph->ports; port != nullptr; port = port->next) port->uses = nullptr;
   xnn_net_clear(&graph->planned);
   graph->is_planned = graph->is_bound = false;
 }
@@ -81,6 +81,6 @@ xnn_result xnn_plan_graph(xnn_graph* graph) {
   const xnn_result result = plan(graph);
   graph->is_planned = result == xnn_ok;
   if (!graph->is_planned) forget_plan(graph);
-  for (const struct xnn_port* port = graph->ports; port != NULL; port = port->next) xnn_point_uses(port);
+  for (const struct xnn_port* port = graph->ports; port != nullptr; port = port->next) xnn_point_uses(port);
   return result;
 }

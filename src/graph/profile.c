@@ -22,14 +22,14 @@ struct row {
 __attribute__((format(printf, 2, 3))) static void print(struct text* text, const char* format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  text->length += (size_t)vsnprintf(text->data != NULL ? text->data + text->length : NULL,
+  text->length += (size_t)vsnprintf(text->data != nullptr ? text->data + text->length : nullptr,
                                     xnn_minus_or_zero(text->capacity, text->length), format, arguments);
   va_end(arguments);
 }
 
 // As inside a JSON string, and in ASCII whatever the bytes are, so that a name cannot break a line or a terminal.
 static void print_name(struct text* text, const char* name) {
-  for (const unsigned char* c = (const unsigned char*)name; c != NULL && *c != 0; c++) {
+  for (const unsigned char* c = (const unsigned char*)name; c != nullptr && *c != 0; c++) {
     if (*c < ' ' || *c > '~') {
       print(text, "\\u%04x", *c);
     } else {
@@ -68,7 +68,7 @@ static void print_line(struct text* text, struct row row, double total) {
   print(text, "%s", xnn_kernel_name(row.node->op));
   pad_to(text, line + 76);
   print_shapes(text, row.node);
-  if (row.node->output->name != NULL) pad_to(text, line + 122);
+  if (row.node->output->name != nullptr) pad_to(text, line + 122);
   print_name(text, row.node->output->name);
   print(text, "\n");
 }
@@ -105,9 +105,7 @@ static void print_report(struct text* text, enum xnn_profile_format format, cons
   print(text, "\n]}\n");
 }
 
-static void read_clock(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows,
-                       struct xnn_range columns) {
-  (void)op, (void)rows, (void)columns;
+static void read_clock(const xnn_operator*, const struct xnn_call* call, struct xnn_range, struct xnn_range) {
   *(int64_t*)call->output = xnn_nanoseconds_now();
 }
 
@@ -123,15 +121,15 @@ static xnn_result add_clocks(xnn_graph* graph, size_t steps, int64_t* stamps, st
   size_t j = 0;
   for (const struct xnn_node* node = graph->planned.first;; node = node->next) {
     *jobs++ = (struct xnn_job){.phase = &clock, .call.output = stamps++};
-    if (node == NULL) return xnn_ok;
+    if (node == nullptr) return xnn_ok;
     while (j < plain->job_count && plain->jobs[j].op == node->op) *jobs++ = plain->jobs[j++];
   }
 }
 
 // Lists the steps, each followed by its members, and returns the number of rows. `rows` may be NULL.
 static size_t list_rows(const struct xnn_node* first, bool is_member, struct row* rows, size_t count) {
-  for (const struct xnn_node* node = first; node != NULL; node = node->next) {
-    if (rows != NULL) rows[count] = (struct row){.node = node, .duration = INFINITY, .is_member = is_member};
+  for (const struct xnn_node* node = first; node != nullptr; node = node->next) {
+    if (rows != nullptr) rows[count] = (struct row){.node = node, .duration = INFINITY, .is_member = is_member};
     count = list_rows(node->members, true, rows, count + 1);
   }
   return count;
@@ -140,7 +138,8 @@ static size_t list_rows(const struct xnn_node* first, bool is_member, struct row
 // `tallies` is by row, or NULL to stop.
 static void time_members(const struct row* rows, size_t count, int64_t* tallies) {
   for (size_t i = 0; i < count; i++) {
-    if (rows[i].node->members != NULL) xnn_time_chain(rows[i].node->op, tallies != NULL ? &tallies[i + 1] : NULL);
+    if (rows[i].node->members != nullptr)
+      xnn_time_chain(rows[i].node->op, tallies != nullptr ? &tallies[i + 1] : nullptr);
   }
 }
 
@@ -163,7 +162,7 @@ static xnn_result measure(xnn_graph* graph, pthreadpool_t pool, size_t runs, str
       tallies[i] = 0;
     }
   }
-  time_members(rows, count, NULL);
+  time_members(rows, count, nullptr);
   return result;
 }
 
@@ -188,16 +187,16 @@ xnn_result xnn_graph_profile(xnn_graph* graph, pthreadpool_t pool, size_t runs, 
   XNN_TRY(xnn_check_ready(graph));
   XNN_REQUIRE(runs != 0, "runs is 0");
   XNN_REQUIRE((unsigned)format <= xnn_profile_trace, "format is unknown: %u", format);
-  XNN_REQUIRE(text != NULL, "text is NULL");
+  XNN_REQUIRE(text != nullptr, "text is NULL");
   xnn_heap_clear(&graph->report);
-  const size_t count = list_rows(graph->planned.first, false, NULL, 0);
+  const size_t count = list_rows(graph->planned.first, false, nullptr, 0);
   struct row* rows = xnn_heap_zeroed(&graph->report, count, sizeof *rows);
   XNN_ALLOCATED(rows);
   list_rows(graph->planned.first, false, rows, 0);
   XNN_TRY(measure(graph, pool, runs, rows, count));
   const double total = lay_out(rows, count);
 
-  struct text sizing = {0};
+  struct text sizing = {};
   print_report(&sizing, format, rows, count, total);
   struct text report = {.data = xnn_heap_untouched(&graph->report, 1, sizing.length + 1),
                         .capacity = sizing.length + 1};

@@ -23,7 +23,7 @@ static bool commute(const struct xnn_resize* resize, const struct xnn_convolutio
 xnn_result xnn_convolve_before_enlarging(struct xnn_net* net, struct xnn_node* node) {
   const struct xnn_value* large = node->inputs[0];
   const struct xnn_node* resize = xnn_made_by(large, xnn_kind_resize);
-  if (node->kind != xnn_kind_convolution || node->input_count != 1 || resize == NULL || large->readers != 1)
+  if (node->kind != xnn_kind_convolution || node->input_count != 1 || resize == nullptr || large->readers != 1)
     return xnn_ok;
   const struct xnn_convolution* d = node->descriptor;
   if (!is_pointwise(d) || !commute(resize->descriptor, d) || d->groups > 1) return xnn_ok;

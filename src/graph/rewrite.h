@@ -21,7 +21,7 @@ bool xnn_renames(const struct xnn_node* node);
 
 // What `value` renames, or else `value`. Once simplified, no renaming follows another.
 static inline struct xnn_value* xnn_source(struct xnn_value* value) {
-  return value->producer != NULL && xnn_renames(value->producer) ? value->producer->inputs[0] : value;
+  return value->producer != nullptr && xnn_renames(value->producer) ? value->producer->inputs[0] : value;
 }
 
 static inline bool xnn_is_channel_vector(const struct xnn_value* value, size_t channels) {

@@ -54,17 +54,17 @@ static bool keep_signs(struct xnn_node* node) {
 
 void xnn_choose_signs(struct xnn_net* net) {
   const struct xnn_quantized_gemm_kernels* kernels = net->heap.context->kernels->quantized_gemm;
-  for (struct xnn_node* node = net->first; node != NULL; node = node->next) {
+  for (struct xnn_node* node = net->first; node != nullptr; node = node->next) {
     struct xnn_value* value = node->output;
     value->flipped = value->role == xnn_role_inner && !value->mutated && xnn_is_8_bit(value->format.type) &&
                      value->format.scale != 0 && value->format.type != kernels->input_type;
   }
   for (bool changed = true; changed;) {
     changed = false;
-    for (struct xnn_node* node = net->first; node != NULL; node = node->next) changed |= keep_signs(node);
-    for (struct xnn_node* node = net->last; node != NULL; node = node->previous) changed |= keep_signs(node);
+    for (struct xnn_node* node = net->first; node != nullptr; node = node->next) changed |= keep_signs(node);
+    for (struct xnn_node* node = net->last; node != nullptr; node = node->previous) changed |= keep_signs(node);
   }
-  for (struct xnn_node* node = net->first; node != NULL; node = node->next) {
+  for (struct xnn_node* node = net->first; node != nullptr; node = node->next) {
     struct xnn_format* format = &node->output->format;
     if (!node->output->flipped) continue;
     format->zero_point += xnn_sign_flip(format->type) - xnn_sign_flip(kernels->input_type);

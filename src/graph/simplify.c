@@ -23,7 +23,7 @@ static xnn_result recognize_square(struct xnn_net* net, struct xnn_node* node) {
 }
 
 static bool changes_nothing(const struct xnn_node* node) {
-  return node->output->port == NULL && xnn_same_shape(&node->inputs[0]->tensor, &node->output->tensor) &&
+  return node->output->port == nullptr && xnn_same_shape(&node->inputs[0]->tensor, &node->output->tensor) &&
          xnn_renames(node);
 }
 
@@ -32,27 +32,27 @@ static xnn_result simplify(struct xnn_net* net, struct xnn_node* node) {
       merge_renamings,  recognize_copy,     xnn_recognize_activation,     xnn_recognize_normalization,
       recognize_square, xnn_sink_transpose, xnn_convolve_before_enlarging};
   for (size_t i = 0; i < node->input_count; i++) {
-    if (node->inputs[i]->twin != NULL) node->inputs[i] = node->inputs[i]->twin;
+    if (node->inputs[i]->twin != nullptr) node->inputs[i] = node->inputs[i]->twin;
   }
   if (node->pinned || xnn_value_bytes(node->output) == 0) return xnn_ok;
   if (changes_nothing(node)) {
     node->output->twin = node->inputs[0];
     node->inputs[0]->readers += node->output->readers;
-    node->output->producer = NULL;
+    node->output->producer = nullptr;
   }
   for (size_t i = 0; i < XNN_COUNT(rules) && node->output->producer == node; i++) XNN_TRY(rules[i](net, node));
   return xnn_ok;
 }
 
 xnn_result xnn_simplify(struct xnn_net* net) {
-  for (struct xnn_node* node = net->first; node != NULL;) {
+  for (struct xnn_node* node = net->first; node != nullptr;) {
     const struct xnn_node* before = node->previous;
     XNN_TRY(xnn_in_node(node, simplify(net, node)));
     if (node->output->producer == node) {
       node = node->next;
       continue;
     }
-    struct xnn_node* emitted = before != NULL ? before->next : net->first;
+    struct xnn_node* emitted = before != nullptr ? before->next : net->first;
     if (emitted == node) emitted = node->next;
     xnn_net_retire(net, node);
     node = emitted;

@@ -10,17 +10,17 @@ static bool is_scalar(const struct xnn_value* value) { return value->known && xn
 
 static const struct xnn_node* bytewise_node(const struct xnn_value* value) {
   const struct xnn_node* node = value->producer;
-  if (node == NULL || node->pinned || !xnn_is_8_bit(value->format.type)) return NULL;
-  return node->kind == xnn_kind_unary || node->kind == xnn_kind_binary ? node : NULL;
+  if (node == nullptr || node->pinned || !xnn_is_8_bit(value->format.type)) return nullptr;
+  return node->kind == xnn_kind_unary || node->kind == xnn_kind_binary ? node : nullptr;
 }
 
 static bool depends_only_on(const struct xnn_value* value, const struct xnn_value* x, size_t depth) {
   if (value == x || is_scalar(value)) return true;
   const struct xnn_node* node = bytewise_node(value);
-  for (size_t i = 0; node != NULL && i < node->input_count; i++) {
+  for (size_t i = 0; node != nullptr && i < node->input_count; i++) {
     if (depth == 0 || !depends_only_on(node->inputs[i], x, depth - 1)) return false;
   }
-  return node != NULL;
+  return node != nullptr;
 }
 
 // The bytes of `value` for each byte of x.
@@ -39,12 +39,12 @@ static xnn_result tabulate(const struct xnn_value* value, const struct xnn_value
     if (!is_scalar(input)) XNN_TRY(tabulate(input, x, operands[i]));
   }
   XNN_TRY(xnn_setup(node->op, inputs, node->input_count, &(struct xnn_tensor){table, 1, {XNN_TABLE_ENTRIES}, 0}));
-  return xnn_run(node->op, NULL);
+  return xnn_run(node->op, nullptr);
 }
 
 static struct xnn_value* find_fork(const struct xnn_node* join) {
   const struct xnn_node* node = join;
-  for (size_t depth = 0; depth < MAX_DEPTH && node != NULL; depth++) {
+  for (size_t depth = 0; depth < MAX_DEPTH && node != nullptr; depth++) {
     struct xnn_value* x = node->inputs[node->input_count == 2 && node->inputs[0]->known];
     if (xnn_is_8_bit(x->format.type) && xnn_same_shape(&x->tensor, &join->output->tensor) &&
         depends_only_on(join->output, x, MAX_DEPTH)) {
@@ -52,7 +52,7 @@ static struct xnn_value* find_fork(const struct xnn_node* join) {
     }
     node = bytewise_node(x);
   }
-  return NULL;
+  return nullptr;
 }
 
 // The new node is a copy of x that has taken the table as a fusion.
@@ -60,8 +60,8 @@ static xnn_result replace(struct xnn_net* net, struct xnn_node* node, struct xnn
   uint8_t* table = xnn_net_allocate(net, 1, XNN_TABLE_ENTRIES);
   XNN_ALLOCATED(table);
   XNN_TRY(tabulate(node->output, x, table));
-  struct xnn_value* copy = NULL;
-  XNN_TRY(xnn_emit_node(net, node, xnn_kind_unary, &(struct xnn_unary){0}, &x, 1, &copy));
+  struct xnn_value* copy = nullptr;
+  XNN_TRY(xnn_emit_node(net, node, xnn_kind_unary, &(struct xnn_unary){}, &x, 1, &copy));
   struct xnn_node* lookup = copy->producer;
   lookup->table = table;
   lookup->fusions = 1;
@@ -76,10 +76,10 @@ static xnn_result replace(struct xnn_net* net, struct xnn_node* node, struct xnn
 }
 
 xnn_result xnn_tabulate_branches(struct xnn_net* net) {
-  for (struct xnn_node* node = net->first; node != NULL; node = node->next) {
-    if (node->kind != xnn_kind_binary || bytewise_node(node->output) == NULL) continue;
-    struct xnn_value* x = node->inputs[0]->known || node->inputs[1]->known ? NULL : find_fork(node);
-    if (x != NULL) XNN_TRY(xnn_in_node(node, replace(net, node, x)));
+  for (struct xnn_node* node = net->first; node != nullptr; node = node->next) {
+    if (node->kind != xnn_kind_binary || bytewise_node(node->output) == nullptr) continue;
+    struct xnn_value* x = node->inputs[0]->known || node->inputs[1]->known ? nullptr : find_fork(node);
+    if (x != nullptr) XNN_TRY(xnn_in_node(node, replace(net, node, x)));
   }
   return xnn_ok;
 }

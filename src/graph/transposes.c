@@ -4,7 +4,7 @@
 
 static const struct xnn_transpose* transpose_of(const struct xnn_value* value) {
   const struct xnn_node* node = xnn_made_by(value, xnn_kind_transpose);
-  return node != NULL && !xnn_renames(node) ? node->descriptor : NULL;
+  return node != nullptr && !xnn_renames(node) ? node->descriptor : nullptr;
 }
 
 static struct xnn_value* untransposed(const struct xnn_value* value) { return value->producer->inputs[0]; }
@@ -42,7 +42,7 @@ static bool find_strides(const struct xnn_tensor* source, const struct xnn_trans
 }
 
 static xnn_result pass_renaming(struct xnn_net* net, struct xnn_node* node, const struct xnn_transpose* transpose) {
-  struct xnn_value *source = untransposed(node->inputs[0]), *reshaped = NULL;
+  struct xnn_value *source = untransposed(node->inputs[0]), *reshaped = nullptr;
   const struct xnn_tensor* shape = &node->output->tensor;
   size_t strides[XNN_MAX_RANK];
   if (!find_strides(&source->tensor, transpose, shape, strides)) return xnn_ok;
@@ -79,7 +79,7 @@ static xnn_result pass_slice(struct xnn_net* net, struct xnn_node* node, const s
     return xnn_ok;
   }
   if (node->output->tensor.rank != transpose->rank) return xnn_ok;
-  struct xnn_value *source = untransposed(whole), *part = NULL;
+  struct xnn_value *source = untransposed(whole), *part = nullptr;
   XNN_TRY(xnn_emit_node(net, node, xnn_kind_slice, &moved, &source, 1, &part));
   return emit_transpose(net, node, transpose, part);
 }
@@ -87,7 +87,7 @@ static xnn_result pass_slice(struct xnn_net* net, struct xnn_node* node, const s
 static bool undoes_with(const struct xnn_value* value, const struct xnn_transpose* transpose) {
   if (value->known) return value->tensor.rank <= transpose->rank;
   const struct xnn_transpose* own = transpose_of(value);
-  return own != NULL && value->readers == 1 && own->rank == transpose->rank &&
+  return own != nullptr && value->readers == 1 && own->rank == transpose->rank &&
          memcmp(own->permutation, transpose->permutation, own->rank * sizeof(size_t)) == 0;
 }
 
@@ -105,7 +105,7 @@ static xnn_result undo(struct xnn_net* net, struct xnn_node* node, const struct 
     inverse.permutation[transpose->permutation[axis]] = axis;
     full.shape[axis] = axis < missing ? 1 : value->tensor.shape[axis - missing];
   }
-  struct xnn_value* expanded = NULL;
+  struct xnn_value* expanded = nullptr;
   XNN_TRY(xnn_emit_reshape(net, node, value, &full, &expanded));
   return xnn_emit_node(net, node, xnn_kind_transpose, &inverse, &expanded, 1, undone);
 }
@@ -113,11 +113,11 @@ static xnn_result undo(struct xnn_net* net, struct xnn_node* node, const struct 
 static xnn_result pass_elementwise(struct xnn_net* net, struct xnn_node* node) {
   const struct xnn_value* leading = node->inputs[node->input_count == 2 && node->inputs[0]->known];
   const struct xnn_transpose* transpose = transpose_of(leading);
-  if (transpose == NULL || xnn_value_bytes(node->output) > xnn_value_bytes(leading)) return xnn_ok;
+  if (transpose == nullptr || xnn_value_bytes(node->output) > xnn_value_bytes(leading)) return xnn_ok;
   for (size_t i = 0; i < node->input_count; i++) {
     if (!undoes_with(node->inputs[i], transpose)) return xnn_ok;
   }
-  struct xnn_value *inputs[2] = {0}, *result = xnn_net_value(net, node->output);
+  struct xnn_value *inputs[2] = {}, *result = xnn_net_value(net, node->output);
   XNN_ALLOCATED(result);
   for (size_t i = 0; i < node->input_count; i++) XNN_TRY(undo(net, node, transpose, node->inputs[i], &inputs[i]));
   XNN_TRY(xnn_emit_node(net, node, node->kind, node->descriptor, inputs, node->input_count, &result));
@@ -125,10 +125,10 @@ static xnn_result pass_elementwise(struct xnn_net* net, struct xnn_node* node) {
 }
 
 static bool swaps_last_axes(const struct xnn_transpose* transpose) {
-  for (size_t axis = 0; transpose != NULL && axis + 2 < transpose->rank; axis++) {
+  for (size_t axis = 0; transpose != nullptr && axis + 2 < transpose->rank; axis++) {
     if (transpose->permutation[axis] != axis) return false;
   }
-  return transpose != NULL && transpose->permutation[transpose->rank - 1] != transpose->rank - 1;
+  return transpose != nullptr && transpose->permutation[transpose->rank - 1] != transpose->rank - 1;
 }
 
 static xnn_result fold_into_matmul(struct xnn_net* net, struct xnn_node* node) {
@@ -145,7 +145,7 @@ xnn_result xnn_sink_transpose(struct xnn_net* net, struct xnn_node* node) {
   if (node->kind == xnn_kind_batch_matmul) return fold_into_matmul(net, node);
   if (node->kind == xnn_kind_unary || node->kind == xnn_kind_binary) return pass_elementwise(net, node);
   const struct xnn_transpose* transpose = transpose_of(node->inputs[0]);
-  if (transpose == NULL) return xnn_ok;
+  if (transpose == nullptr) return xnn_ok;
   if (xnn_renames(node)) return node->inputs[0]->readers == 1 ? pass_renaming(net, node, transpose) : xnn_ok;
   if (node->kind == xnn_kind_transpose) return merge(net, node, transpose);
   return node->kind == xnn_kind_slice ? pass_slice(net, node, transpose) : xnn_ok;

@@ -6,10 +6,10 @@
 // A producer that writes narrower pieces of rows loses more than the copy costs.
 #define NARROWEST_STRIDED_BYTES 32
 
-static bool is_placed(const struct xnn_value* value) { return value->base != NULL || value->port != NULL; }
+static bool is_placed(const struct xnn_value* value) { return value->base != nullptr || value->port != nullptr; }
 
 static bool is_movable(const struct xnn_value* value) {
-  return value->producer != NULL && !is_placed(value) && !value->is_weights;
+  return value->producer != nullptr && !is_placed(value) && !value->is_weights;
 }
 
 static void place(struct xnn_value* value, struct xnn_value* within, size_t elements_in, size_t channel_stride) {
@@ -72,7 +72,7 @@ static xnn_result dissolve_concatenation(struct xnn_net* net, struct xnn_node* n
 }
 
 xnn_result xnn_find_views(struct xnn_net* net) {
-  for (struct xnn_node* node = net->last; node != NULL; node = node->previous) {
+  for (struct xnn_node* node = net->last; node != nullptr; node = node->previous) {
     for (size_t i = 1; i < node->input_count && xnn_has_weights(node) && node->fusions == 0; i++) {
       node->inputs[i]->is_weights = true;
     }
@@ -82,7 +82,7 @@ xnn_result xnn_find_views(struct xnn_net* net) {
       xnn_net_remove(net, node);
     }
   }
-  for (struct xnn_node* node = net->first; node != NULL; node = node->next) {
+  for (struct xnn_node* node = net->first; node != nullptr; node = node->next) {
     struct xnn_tensor viewed;
     size_t offset;
     if (xnn_value_bytes(node->output) == 0 && !xnn_has_side_effect(node)) {

@@ -10,7 +10,7 @@ static struct xnn_walk walk_of(const struct xnn_tensor* shape, const size_t* str
 }
 
 struct xnn_walk xnn_broadcast_walk(const struct xnn_tensor* tensor, const struct xnn_tensor* shape, bool transposed) {
-  size_t own[XNN_MAX_RANK], strides[XNN_MAX_RANK] = {0};
+  size_t own[XNN_MAX_RANK], strides[XNN_MAX_RANK] = {};
   xnn_strides(tensor, own);
   for (size_t back = 1; back <= tensor->rank; back++) {
     const size_t axis = tensor->rank - (transposed && back <= 2 ? 3 - back : back);
@@ -60,7 +60,7 @@ static struct xnn_walk transpose_map(const struct xnn_node* node, bool forward) 
 
 static struct xnn_walk tile_map(const struct xnn_node* node) {
   const struct xnn_tensor *input = &node->inputs[0]->tensor, *output = &node->output->tensor;
-  struct xnn_walk map = {0};
+  struct xnn_walk map = {};
   for (size_t back = 1, stride = 1; back <= output->rank; back++) {
     const size_t size = back <= input->rank ? input->shape[input->rank - back] : 1;
     xnn_extend_walk(&map, size, stride);
@@ -72,7 +72,8 @@ static struct xnn_walk tile_map(const struct xnn_node* node) {
 
 static bool slice_map(const struct xnn_node* node, struct xnn_walk* map) {
   struct xnn_tensor inputs[XNN_FEW_INPUTS];
-  const struct xnn_source source = xnn_slice_source(node->op, xnn_node_tensors(NULL, node, inputs), node->input_count);
+  const struct xnn_source source =
+      xnn_slice_source(node->op, xnn_node_tensors(nullptr, node, inputs), node->input_count);
   *map = walk_of(&node->output->tensor, source.strides, source.offset);
   for (size_t i = 0; i < map->count; i++) {
     if ((ptrdiff_t)map->axes[i].stride < 0) return false;

@@ -24,14 +24,14 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct shared_code* by_size[BUCKETS];
 static bool denied;  // Asking again would only fill the system's audit log.
 
-static void lock(void) { pthread_mutex_lock(&mutex); }
-static void unlock(void) { pthread_mutex_unlock(&mutex); }
-static void hold_across_fork(void) { pthread_atfork(lock, unlock, unlock); }
+static void lock() { pthread_mutex_lock(&mutex); }
+static void unlock() { pthread_mutex_unlock(&mutex); }
+static void hold_across_fork() { pthread_atfork(lock, unlock, unlock); }
 
 static struct shared_code* map(const void* code, size_t size) {
   struct shared_code* shared = malloc(sizeof *shared);
-  char* pages = mmap(NULL, LEAD + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-  if (shared != NULL && pages != MAP_FAILED) {
+  char* pages = mmap(nullptr, LEAD + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  if (shared != nullptr && pages != MAP_FAILED) {
     memcpy(pages + LEAD, code, size);
     __builtin___clear_cache(pages, pages + LEAD + size);
     if (mprotect(pages, LEAD + size, PROT_READ | PROT_EXEC) == 0) {
@@ -42,27 +42,27 @@ static struct shared_code* map(const void* code, size_t size) {
   }
   if (pages != MAP_FAILED) munmap(pages, LEAD + size);
   free(shared);
-  return NULL;
+  return nullptr;
 }
 
 const void* xnn_acquire_code(struct xnn_code_uses* uses, struct xnn_heap* heap, const void* code, size_t size) {
   struct xnn_code_use* use = xnn_heap_untouched(heap, 1, sizeof *use);
-  if (use == NULL) return NULL;
+  if (use == nullptr) return nullptr;
   pthread_once(&fork_handlers, hold_across_fork);
   lock();
   struct shared_code* shared = by_size[size % BUCKETS];
-  while (shared != NULL && (shared->size != size || memcmp(shared->code, code, size) != 0)) shared = shared->next;
-  if (shared == NULL && !denied) shared = map(code, size);
-  if (shared != NULL) shared->users++;
+  while (shared != nullptr && (shared->size != size || memcmp(shared->code, code, size) != 0)) shared = shared->next;
+  if (shared == nullptr && !denied) shared = map(code, size);
+  if (shared != nullptr) shared->users++;
   unlock();
-  if (shared == NULL) return NULL;
+  if (shared == nullptr) return nullptr;
   *use = (struct xnn_code_use){uses->first, shared};
   uses->first = use;
   return shared->code;
 }
 
 void xnn_release_code(struct xnn_code_uses* uses) {
-  for (; uses->first != NULL; uses->first = uses->first->next) {
+  for (; uses->first != nullptr; uses->first = uses->first->next) {
     struct shared_code* shared = uses->first->shared;
     lock();
     if (--shared->users == 0) {

@@ -71,7 +71,7 @@ static inline void xnn_emit_bytes(struct xnn_emitter* e, uint64_t value, size_t 
   e->size += bytes;
 }
 
-size_t xnn_emitter_lanes(void);
+size_t xnn_emitter_lanes();
 
 void xnn_emit_begin(struct xnn_emitter* e);
 void xnn_emit_return(struct xnn_emitter* e);

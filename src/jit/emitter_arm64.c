@@ -34,7 +34,7 @@ static const struct {
 static const uint32_t stores[] = {0x7D000000, 0xBD000000, 0xFD000000, 0x3D800000};
 #define LOAD_BIT (1U << 22)
 
-size_t xnn_emitter_lanes(void) { return LANES; }
+size_t xnn_emitter_lanes() { return LANES; }
 
 static void instruction(struct xnn_emitter* e, uint32_t opcode, int d, int n, int m) {
   xnn_emit_bytes(e, opcode | (uint32_t)m << 16 | (uint32_t)n << 5 | (uint32_t)d, 4);
@@ -208,17 +208,15 @@ void xnn_emit_times_value(struct xnn_emitter* e, enum xnn_vector_op op, int sums
   for (int j = 0; j < count; j++) xnn_emit_vector(e, op, sums + j, spare, weights + j);
 }
 
-void xnn_emit_add_pairs_in_blocks(struct xnn_emitter* e, int x, int y, int spare) {
-  (void)spare;
+void xnn_emit_add_pairs_in_blocks(struct xnn_emitter* e, int x, int y, int) {
   instruction(e, 0x6E20D400, x, x, y);  // faddp
 }
 
-void xnn_emit_add_pairs(struct xnn_emitter* e, int x, int y, int order, int spare) {
-  (void)order;
+void xnn_emit_add_pairs(struct xnn_emitter* e, int x, int y, int, int spare) {
   xnn_emit_add_pairs_in_blocks(e, x, y, spare);
 }
 
-void xnn_emit_pair_order(struct xnn_emitter* e, int order) { (void)e, (void)order; }
+void xnn_emit_pair_order(struct xnn_emitter*, int) {}
 
 void xnn_emit_shift(struct xnn_emitter* e, int to, int from, size_t first) {
   instruction(e, 0x6E000000 | (uint32_t)(4 * first) << 11, to, from, from);  // ext

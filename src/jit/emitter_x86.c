@@ -65,7 +65,7 @@ struct operands {
   int mask;
 };
 
-size_t xnn_emitter_lanes(void) { return LANES; }
+size_t xnn_emitter_lanes() { return LANES; }
 
 static void put(struct xnn_emitter* e, uint64_t value, size_t bytes) { xnn_emit_bytes(e, value, bytes); }
 
@@ -182,8 +182,7 @@ void xnn_emit_constant(struct xnn_emitter* e, int to, float value) {
   evex(e, vpbroadcastd, (struct operands){.reg = to, .rm = registers[xnn_r_table]});
 }
 
-void xnn_emit_prelu(struct xnn_emitter* e, int value, int slope, int zero, int spare) {
-  (void)spare;
+void xnn_emit_prelu(struct xnn_emitter* e, int value, int slope, int zero, int) {
   evex_with_byte(e, vcmpps, (struct operands){.reg = SPARE_MASK, .second = value, .rm = zero}, 0x11);  // Less.
   evex(e, vector_ops[xnn_op_multiply],
        (struct operands){.reg = value, .second = value, .rm = slope, .mask = SPARE_MASK});
@@ -269,7 +268,7 @@ void xnn_emit_pack_bytes(struct xnn_emitter* e, int first, int count, int offset
 }
 
 void xnn_emit_pair_order(struct xnn_emitter* e, int order) {
-  static const _Alignas(XNN_CACHE_LINE)
+  static const alignas(XNN_CACHE_LINE)
       int32_t evens_and_odds[2 * LANES] = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30,
                                            1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31};
   put(e, 0xBB49, 2);  // movabs r11

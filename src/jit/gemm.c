@@ -88,7 +88,7 @@ static void load_activation(struct generator* gen, int vector) {
   const struct xnn_epilogue* epilogue = &gen->g->epilogue;
   if (epilogue->steps & xnn_step_prelu) {
     xnn_emit_vector(e, xnn_op_xor, zero_register, zero_register, zero_register);
-    if (epilogue->slopes == NULL) {
+    if (epilogue->slopes == nullptr) {
       xnn_emit_repeat(e, slope_register, ARGUMENT(epilogue.slope), 1, 1);
       return;
     }

@@ -168,7 +168,7 @@ static void emit_kernel(struct xnn_generator* gen) {
   if (gen->joins_ends) join_weights(gen);
   // With few steps the tile is small, so that the processor can overlap its epilogue with the next tile.
   const bool is_short = gen->runs * gen->run <= FEW_STEPS * gen->kr;
-  const int sums = gen->finish_piece != NULL ? xnn_second_bank : gen->nv <= 2 ? 16 : is_short ? 12 : xnn_first_spare;
+  const int sums = gen->finish_piece != nullptr ? xnn_second_bank : gen->nv <= 2 ? 16 : is_short ? 12 : xnn_first_spare;
   const int heights[] = {sums / gen->nv, gen->nv <= 2 ? 4 : 2, 1};
   const size_t step_bytes = (size_t)gen->nv * vector_bytes(gen), tiles = gen->a.count / (size_t)heights[0];
   const size_t panel_bytes = gen->header_bytes + gen->runs * xnn_ceil_div(gen->run, gen->kr) * step_bytes;
@@ -177,7 +177,7 @@ static void emit_kernel(struct xnn_generator* gen) {
   for (size_t i = 0; i < XNN_COUNT(heights); i++) {
     gen->rows = heights[i];
     gen->pace = i == 0 && tiles > 1 ? step_bytes / tiles + 1 : 0;
-    gen->overlaps = i == 0 && gen->finish_piece != NULL;
+    gen->overlaps = i == 0 && gen->finish_piece != nullptr;
     (gen->overlaps ? emit_overlapped_tiles : emit_tiles)(gen);
   }
   xnn_emit_return(e);
@@ -185,17 +185,17 @@ static void emit_kernel(struct xnn_generator* gen) {
 
 bool xnn_generate(struct xnn_generator* gen, struct xnn_code_uses* uses, struct xnn_heap* heap, void* kernel) {
   gen->e.code = xnn_obtain(heap->context, XNN_MAX_CODE_SIZE);
-  if (gen->e.code == NULL) return false;
+  if (gen->e.code == nullptr) return false;
   emit_kernel(gen);
   if (gen->e.masks[1] != 0) emit_kernel(gen);  // Now that it is known which masks to set up first.
-  const void* code = gen->e.failed ? NULL : xnn_acquire_code(uses, heap, gen->e.code, gen->e.size);
+  const void* code = gen->e.failed ? nullptr : xnn_acquire_code(uses, heap, gen->e.code, gen->e.size);
   xnn_release(heap->context, gen->e.code);
-  if (code != NULL) memcpy(kernel, (const void*)&code, sizeof code);
-  return code != NULL;
+  if (code != nullptr) memcpy(kernel, (const void*)&code, sizeof code);
+  return code != nullptr;
 }
 
 #else
 
-size_t xnn_emitter_lanes(void) { return 0; }
+size_t xnn_emitter_lanes() { return 0; }
 
 #endif

@@ -27,7 +27,7 @@ static void begin(struct xnn_generator* base) {
   xnn_emit_repeat(&base->e, zero_point_register, ARGUMENT(requantization.zero_point), 1, 1);
   // Packing works within 128 bits. One permutation undoes that, and closes the gaps between rows.
   const size_t words = g->n / 4, blocks = base->lanes / 4;
-  int32_t order[XNN_MAX_LANES] = {0};
+  int32_t order[XNN_MAX_LANES] = {};
   for (size_t i = 0; i < words * (size_t)rows_per_vector(base); i++) {
     const size_t word = i / words * (size_t)base->nv * blocks + i % words;
     order[i] = (int32_t)(word % blocks * 4 + word / blocks);
@@ -60,7 +60,7 @@ static void start_sums(struct xnn_generator* base) {
     }
   }
   add_outliers(base);
-  if (((struct generator*)base)->g->row_terms == NULL) return;
+  if (((struct generator*)base)->g->row_terms == nullptr) return;
   for (int row = 0; row < base->rows; row++) {
     xnn_emit_repeat(&base->e, temporary, at(xnn_r_addend, (size_t)row * sizeof(int32_t)), 1, 1);
     for (int sum = row * base->nv; sum < (row + 1) * base->nv; sum++) {
@@ -160,7 +160,7 @@ struct xnn_quantized_tile xnn_generate_quantized_gemm(const struct xnn_quantized
                                    .kr = 1,
                                    .nv = (int)(tile->nr / kernels->lanes),
                                    .halves = kernels->lanes == XNN_MAX_LANES && tile->nr < 4 * XNN_MAX_LANES &&
-                                             tile->nr - sample->n >= XNN_MAX_LANES / 2 && sample->row_terms == NULL,
+                                             tile->nr - sample->n >= XNN_MAX_LANES / 2 && sample->row_terms == nullptr,
                                    .kept = 3,
                                    .begin = begin,
                                    .start_tile = start_sums,

@@ -23,8 +23,7 @@ static struct matrix_shape shape_of(const struct xnn_tensor* tensor, bool transp
   return transposed ? (struct matrix_shape){columns, rows} : (struct matrix_shape){rows, columns};
 }
 
-static xnn_result adopt(void* descriptor, const struct xnn_format* inputs, size_t count, struct xnn_format output) {
-  (void)count;
+static xnn_result adopt(void* descriptor, const struct xnn_format* inputs, size_t, struct xnn_format output) {
   struct xnn_batch_matmul* d = descriptor;
   d->input = inputs[0];
   d->second = inputs[1];
@@ -50,7 +49,7 @@ static struct xnn_product product_of(const struct batch_matmul* self, size_t n, 
 
 static void unfuse(xnn_operator* op) {
   struct batch_matmul* self = (struct batch_matmul*)op;
-  self->post = xnn_post_of(self->d.output, (struct xnn_activation){0}, 2);
+  self->post = xnn_post_of(self->d.output, (struct xnn_activation){}, 2);
 }
 
 static bool fuse(xnn_operator* op, const struct xnn_fusion* fusion) {
@@ -106,7 +105,7 @@ static void stage_rows(const struct batch_matmul* self, const char* from, size_t
       for (size_t byte = 0; byte < size; byte++) gathered[p * size + byte] = from[p * self->value_stride + byte];
     }
     const char* row = self->value_stride != size ? gathered : from;
-    if (stager->convert != NULL) {
+    if (stager->convert != nullptr) {
       stager->convert(stager->state, row, to, k);
     } else if (k != 0) {
       memcpy(to, row, k * size);
@@ -133,11 +132,11 @@ static void compute(const xnn_operator* op, const struct xnn_call* call, struct 
   block.packed = call->scratch;
   block.call = call;
   block.scratch = gathered + self->staged_stride;
-  const void* packed_from = NULL;
+  const void* packed_from = nullptr;
   for (size_t row = rows.begin; row < rows.end; row += block.rows.count) {
     const void* weights = matrix_at(self, call, 1, row / self->m);
     if (weights != packed_from || row == rows.begin) {
-      product->arithmetic->pack(product, weights, NULL, columns, call->scratch);
+      product->arithmetic->pack(product, weights, nullptr, columns, call->scratch);
     }
     packed_from = weights;
     const char* first = xnn_at(matrix_at(self, call, 0, row / self->m), row % self->m * self->row_stride);
@@ -164,9 +163,7 @@ static void plan_batches(struct batch_matmul* self, const struct xnn_tensor* inp
   }
 }
 
-static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
-                       const struct xnn_tensor* output) {
-  (void)count;
+static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t, const struct xnn_tensor* output) {
   struct batch_matmul* self = (struct batch_matmul*)op;
   const struct xnn_batch_matmul* d = &self->d;
   const struct matrix_shape a = shape_of(&inputs[0], d->transpose_input);

@@ -221,8 +221,7 @@ static bool fuse(xnn_operator* op, const struct xnn_fusion* fusion) {
   return true;
 }
 
-static xnn_result adopt(void* descriptor, const struct xnn_format* inputs, size_t count, struct xnn_format output) {
-  (void)count;
+static xnn_result adopt(void* descriptor, const struct xnn_format* inputs, size_t, struct xnn_format output) {
   struct xnn_binary* d = descriptor;
   d->input = inputs[0];
   d->second = inputs[1];

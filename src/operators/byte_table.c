@@ -90,7 +90,7 @@ bool xnn_tabulates(const struct xnn_fusion* fusion, struct xnn_format* result) {
   }
   if (fusion->kind != xnn_fuse_binary || fusion->operand_padded) return false;
   *result = fusion->binary->output;
-  return fusion->operand->data != NULL && xnn_elements(fusion->operand) == 1;
+  return fusion->operand->data != nullptr && xnn_elements(fusion->operand) == 1;
 }
 
 bool xnn_tabulate(const xnn_operator* op, const struct xnn_fusion* fusion, const void* entries, void* results) {
@@ -99,17 +99,17 @@ bool xnn_tabulate(const xnn_operator* op, const struct xnn_fusion* fusion, const
     return true;
   }
   const bool is_unary = fusion->kind == xnn_fuse_unary;
-  struct xnn_tensor inputs[2] = {0};
+  struct xnn_tensor inputs[2] = {};
   inputs[!is_unary && fusion->operand_first] = (struct xnn_tensor){(void*)entries, 1, {XNN_TABLE_ENTRIES}, 0};
   if (!is_unary) inputs[!fusion->operand_first].data = fusion->operand->data;
   int64_t wide[XNN_TABLE_ENTRIES];
   const struct xnn_tensor output = {wide, 1, {XNN_TABLE_ENTRIES}, 0};
   const enum xnn_type type = is_unary ? fusion->unary->output.type : fusion->binary->output.type;
 
-  xnn_operator* next = NULL;
+  xnn_operator* next = nullptr;
   const bool done = xnn_op_create(xnn_class_of(is_unary ? xnn_kind_unary : xnn_kind_binary), op->context,
                                   is_unary ? (const void*)fusion->unary : fusion->binary, &next) == xnn_ok &&
-                    xnn_setup(next, inputs, is_unary ? 1 : 2, &output) == xnn_ok && xnn_run(next, NULL) == xnn_ok;
+                    xnn_setup(next, inputs, is_unary ? 1 : 2, &output) == xnn_ok && xnn_run(next, nullptr) == xnn_ok;
   xnn_destroy(next);
   if (done) memcpy(results, wide, XNN_TABLE_ENTRIES * xnn_type_size(type));
   return done;

@@ -32,16 +32,13 @@ static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs,
   return xnn_ok;
 }
 
-static void interleave(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows,
-                       struct xnn_range columns) {
-  (void)columns;
+static void interleave(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows, struct xnn_range) {
   const struct concatenate* self = (const struct concatenate*)op;
   op->kernels->transpose->interleave(self->plane_elements * self->mover.copies.element_size, call->inputs, self->planes,
                                      rows, call->output);
 }
 
-static struct xnn_range interleaving_reads(const xnn_operator* op, size_t input, struct xnn_range rows) {
-  (void)input;
+static struct xnn_range interleaving_reads(const xnn_operator* op, size_t, struct xnn_range rows) {
   const size_t elements = ((const struct concatenate*)op)->plane_elements;
   return (struct xnn_range){rows.begin * elements, rows.end * elements};
 }

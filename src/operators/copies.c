@@ -26,13 +26,13 @@ struct xnn_grid xnn_grid_of(const struct xnn_tensor* tensor) {
 }
 
 struct xnn_box xnn_whole_box(const struct xnn_grid* grid) {
-  struct xnn_box box = {0};
+  struct xnn_box box = {};
   memcpy(box.size, grid->shape, sizeof box.size);
   return box;
 }
 
 struct xnn_source xnn_source_of(const struct xnn_tensor* tensor) {
-  struct xnn_source source = {0};
+  struct xnn_source source = {};
   xnn_strides(tensor, source.strides);
   return source;
 }
@@ -242,9 +242,7 @@ struct xnn_phase xnn_copies_phase(const struct xnn_copies* copies) {
                             .nanoseconds = xnn_time_to_move(2 * copies->rows * row_bytes(copies))};
 }
 
-static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows,
-                    struct xnn_range columns) {
-  (void)columns;
+static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows, struct xnn_range) {
   xnn_run_copies(&((const struct xnn_mover*)op)->copies, call->inputs, call->output, rows);
 }
 
@@ -263,7 +261,7 @@ void xnn_finish_mover(xnn_operator* op, bool in_order) {
   for (size_t i = 0; i < copies->count; i++) interleaved |= copies->count > 1 && copies->pieces[i].whole.rank != 0;
   op->plan.phases[0] = xnn_copies_phase(copies);
   op->plan.phases[0].compute = large && interleaved ? compute_in_passes : compute;
-  op->plan.reads = in_order ? reads : NULL;
+  op->plan.reads = in_order ? reads : nullptr;
   op->plan.kernel = copies->pieces[0].whole.kernel == op->kernels->transpose->transpose ? "transpose" : "copy";
 }
 

@@ -92,9 +92,7 @@ static void detect(const struct detection* self, const struct xnn_call* call, si
   for (; found < self->d.max_boxes; found++) memset(output + found * self->output_stride, 0, sizeof(struct box));
 }
 
-static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range images,
-                    struct xnn_range unused) {
-  (void)unused;
+static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range images, struct xnn_range) {
   for (size_t image = images.begin; image < images.end; image++) detect((const struct detection*)op, call, image);
 }
 

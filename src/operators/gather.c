@@ -49,9 +49,7 @@ static xnn_result find_axes(const struct xnn_gather* d, const struct xnn_tensor*
   return xnn_ok;
 }
 
-static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
-                        struct xnn_tensor* output) {
-  (void)count;
+static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs, size_t, struct xnn_tensor* output) {
   const struct xnn_gather* d = &((const struct gather*)op)->descriptor;
   struct axes axes;
   XNN_TRY(find_axes(d, inputs, &axes));

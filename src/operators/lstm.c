@@ -37,7 +37,7 @@ static xnn_result adopt(void* descriptor, const struct xnn_format* inputs, size_
 static struct xnn_fixed_factor fixed_factor(float real) {
   int exponent;
   const double fraction = frexp(fmin(real, 0x1p29), &exponent);  // An f32 has too few bits to round up to 1.
-  if (exponent < -31) return (struct xnn_fixed_factor){0};
+  if (exponent < -31) return (struct xnn_fixed_factor){};
   return (struct xnn_fixed_factor){(int32_t)ldexp(fraction, 31), exponent > 0 ? exponent : 0,
                                    exponent < 0 ? -exponent : 0};
 }
@@ -82,7 +82,7 @@ static xnn_result create_layer(struct lstm* self, struct layer* layer, struct xn
                                         .k_stride = 1,
                                         .expected_rows = 1};
   XNN_TRY(xnn_lay_out_product(&layer->product, &op->heap));
-  layer->post = xnn_post_of(sums, (struct xnn_activation){0}, 1);
+  layer->post = xnn_post_of(sums, (struct xnn_activation){}, 1);
   layer->post.channels = layer->product.n;
   layer->post.output_stride = layer->product.n * SUM_SIZE;
   if (layer->product.must_stage) {
@@ -95,7 +95,8 @@ static xnn_result create_layer(struct lstm* self, struct layer* layer, struct xn
   XNN_ALLOCATED(biases);
   for (size_t gate = 0; gate < XNN_LSTM_GATES; gate++) {
     memcpy(matrix + gate * gate_bytes, weights[gate], gate_bytes);
-    if (bias != NULL && bias[gate] != NULL) memcpy(biases + gate * units * SUM_SIZE, bias[gate], units * SUM_SIZE);
+    if (bias != nullptr && bias[gate] != nullptr)
+      memcpy(biases + gate * units * SUM_SIZE, bias[gate], units * SUM_SIZE);
   }
   return xnn_pack_product(op, &layer->product, matrix, layer->product.n * channels, biases);
 }
@@ -113,7 +114,7 @@ static xnn_result create(xnn_operator* op, const void* descriptor) {
               "units or input_channels is past the limit of 2^29 - 1");
   XNN_REQUIRE(d->cell_clip >= 0, "cell_clip is %g, not 0 or more", d->cell_clip);
   for (size_t gate = 0; gate < XNN_LSTM_GATES; gate++) {
-    XNN_REQUIRE(d->input_weights[gate] != NULL && d->recurrent_weights[gate] != NULL,
+    XNN_REQUIRE(d->input_weights[gate] != nullptr && d->recurrent_weights[gate] != nullptr,
                 "input_weights[%zu] or recurrent_weights[%zu] is NULL", gate, gate);
   }
   self->args = (struct xnn_lstm_args){.units = d->units, .cell_clip = d->cell_clip > 0 ? d->cell_clip : INFINITY};
@@ -121,7 +122,7 @@ static xnn_result create(xnn_operator* op, const void* descriptor) {
   self->step = type == xnn_i8 ? op->kernels->lstm->i8 : op->kernels->lstm->f32;
   self->time_major = d->time_major;
   XNN_TRY(create_layer(self, &self->input, d->input, d->input_channels, d->input_weights, d->bias));
-  return create_layer(self, &self->recurrent, d->output, d->units, d->recurrent_weights, NULL);
+  return create_layer(self, &self->recurrent, d->output, d->units, d->recurrent_weights, nullptr);
 }
 
 static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
@@ -158,7 +159,7 @@ static void multiply(const struct layer* layer, const struct xnn_call* call, con
   if (product->must_stage) {
     for (size_t i = 0; i < count; i++) {
       void* to = xnn_at(call->scratch, i * layer->staged_stride);
-      if (product->stager.convert != NULL) {
+      if (product->stager.convert != nullptr) {
         product->stager.convert(product->stager.state, rows + i * stride, to, product->run);
       } else {
         memcpy(to, rows + i * stride, product->run * product->staged_element_size);
@@ -207,9 +208,7 @@ static void run_sequences(const xnn_operator* op, const struct xnn_call* call, s
   }
 }
 
-static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
-                       const struct xnn_tensor* output) {
-  (void)count;
+static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t, const struct xnn_tensor* output) {
   struct lstm* self = (struct lstm*)op;
   const struct xnn_product *first = &self->input.product, *second = &self->recurrent.product;
   const size_t size = xnn_type_size(first->input.type), rows = xnn_rows(output), sequences = inputs[1].shape[0];

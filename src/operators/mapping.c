@@ -17,9 +17,8 @@ xnn_result xnn_check_number_format(const char* field, struct xnn_format format) 
   return xnn_ok;
 }
 
-xnn_result xnn_adopt_input_and_output(void* descriptor, const struct xnn_format* inputs, size_t count,
+xnn_result xnn_adopt_input_and_output(void* descriptor, const struct xnn_format* inputs, size_t,
                                       struct xnn_format output) {
-  (void)count;
   memcpy(xnn_at(descriptor, offsetof(struct xnn_unary, input)), inputs, sizeof *inputs);
   memcpy(xnn_at(descriptor, offsetof(struct xnn_unary, output)), &output, sizeof output);
   return xnn_ok;
@@ -27,13 +26,13 @@ xnn_result xnn_adopt_input_and_output(void* descriptor, const struct xnn_format*
 
 struct xnn_port xnn_input_port(const xnn_operator* op, struct xnn_format format, enum xnn_type native) {
   return (struct xnn_port){xnn_type_size(format.type),
-                           format.type != native ? op->kernels->convert->to_f32[format.type] : NULL,
+                           format.type != native ? op->kernels->convert->to_f32[format.type] : nullptr,
                            xnn_conversion_from(format)};
 }
 
 struct xnn_port xnn_output_port(const xnn_operator* op, struct xnn_format format, enum xnn_type native) {
   return (struct xnn_port){xnn_type_size(format.type),
-                           format.type != native ? op->kernels->convert->from_f32[format.type] : NULL,
+                           format.type != native ? op->kernels->convert->from_f32[format.type] : nullptr,
                            xnn_conversion_to(format)};
 }
 
@@ -63,14 +62,14 @@ struct xnn_integer_params xnn_integer_params_of(enum xnn_binary_function functio
 }
 
 xnn_map_fn* xnn_integer_kernel(const xnn_operator* op, const struct xnn_integer_params* params) {
-  xnn_map_fn* vectorised = params->wide ? NULL : op->kernels->binary->i32[params->function];
-  return vectorised != NULL ? vectorised : xnn_map_integers;
+  xnn_map_fn* vectorised = params->wide ? nullptr : op->kernels->binary->i32[params->function];
+  return vectorised != nullptr ? vectorised : xnn_map_integers;
 }
 
 // ---- Running --------------------------------------------------------------------------------------------------------
 
 static void run_kernel(const struct xnn_mapping* m, struct xnn_map* map) {
-  if (m->constant != NULL) map->inputs[1] = (struct xnn_map_input){m->constant, 0, true};
+  if (m->constant != nullptr) map->inputs[1] = (struct xnn_map_input){m->constant, 0, true};
   m->kernel(map, m->params);
 }
 
@@ -95,25 +94,25 @@ static struct xnn_map_input stage_input(const struct xnn_port* port, const struc
 static void run_block(const struct xnn_mapping* m, struct xnn_map block, float* stages) {
   const struct xnn_map given = block;
   const struct xnn_port* output = &m->output;
-  if (m->kernel == NULL && output->convert == NULL) {
+  if (m->kernel == nullptr && output->convert == nullptr) {
     xnn_convert_rows(&m->inputs[0], block.rows, block.columns, block.inputs[0], m->inputs[0].size, block.output,
                      block.output_stride, output->size);
     return;
   }
   for (size_t i = 0; i < m->input_count; i++) {
-    if (m->inputs[i].convert == NULL) continue;
+    if (m->inputs[i].convert == nullptr) continue;
     block.inputs[i] = stage_input(&m->inputs[i], &block, block.inputs[i], stages + (i + 1) * STAGE_ELEMENTS);
   }
   struct xnn_map_input result = block.inputs[0];
-  if (m->kernel != NULL) {
-    if (output->convert != NULL) {
+  if (m->kernel != nullptr) {
+    if (output->convert != nullptr) {
       block.output = stages;
       block.output_stride = block.columns * sizeof(float);
     }
     run_kernel(m, &block);
     result = (struct xnn_map_input){block.output, block.output_stride, false};
   }
-  if (output->convert != NULL) {
+  if (output->convert != nullptr) {
     xnn_convert_rows(output, block.rows, block.columns, result, sizeof(float), given.output, given.output_stride,
                      output->size);
   }
@@ -136,8 +135,8 @@ static void run_rectangle(const struct xnn_mapping* m, struct xnn_map* map, void
     run_kernel(m, map);
     return;
   }
-  if (m->kernel == NULL && (m->inputs[0].convert == NULL || m->output.convert == NULL)) {
-    run_block(m, *map, NULL);
+  if (m->kernel == nullptr && (m->inputs[0].convert == nullptr || m->output.convert == nullptr)) {
+    run_block(m, *map, nullptr);
     return;
   }
   const size_t rows = xnn_or_one(STAGE_ELEMENTS / map->columns);
@@ -191,7 +190,7 @@ static void run_joined(const struct xnn_mapping* m, const struct xnn_map* map, v
 static void find_rectangle(const struct xnn_mapping* m, const struct xnn_call* call, size_t element, size_t limit,
                            struct xnn_map* map) {
   const struct xnn_broadcast* b = &m->broadcast;
-  size_t index[XNN_MAX_RANK + 1] = {0};
+  size_t index[XNN_MAX_RANK + 1] = {};
   for (size_t axis = 0; element != 0; axis++) {
     index[axis] = element % b->shape[axis];
     element /= b->shape[axis];
@@ -214,9 +213,7 @@ static void find_rectangle(const struct xnn_mapping* m, const struct xnn_call* c
 }
 
 // The rows of the work are the elements of the output.
-static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range elements,
-                    struct xnn_range unused) {
-  (void)unused;
+static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range elements, struct xnn_range) {
   const struct xnn_mapping* m = (const struct xnn_mapping*)op;
   for (size_t at = elements.begin; at < elements.end;) {
     struct xnn_map map;
@@ -300,25 +297,23 @@ static struct xnn_range reads(const xnn_operator* op, size_t input, struct xnn_r
   return xnn_parts_read(m->parts[input], elements);
 }
 
-xnn_result xnn_infer_mapping(const xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
+xnn_result xnn_infer_mapping(const xnn_operator*, const struct xnn_tensor* inputs, size_t count,
                              struct xnn_tensor* output) {
-  (void)op;
   return xnn_broadcast_shape(inputs, count, output);
 }
 
-xnn_result xnn_plan_mapping(xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
+xnn_result xnn_plan_mapping(xnn_operator* op, const struct xnn_tensor* inputs, size_t,
                             const struct xnn_tensor* output) {
-  (void)count;
   struct xnn_mapping* m = (struct xnn_mapping*)op;
   struct xnn_tensor ordered[XNN_MAX_MAP_INPUTS];
   const size_t elements = xnn_elements(output);
   size_t bytes = elements * m->output.size;
-  m->staged = m->output.convert != NULL;
+  m->staged = m->output.convert != nullptr;
   for (size_t i = 0; i < m->input_count; i++) {
     const size_t given = i ^ m->swapped;
     ordered[i] = inputs[given];
     m->parts[given] = parts_of(&ordered[i], output);
-    m->staged |= m->inputs[i].convert != NULL;
+    m->staged |= m->inputs[i].convert != nullptr;
     bytes += xnn_elements(&ordered[i]) * m->inputs[i].size;
     if (xnn_elements(&ordered[i]) == elements && m->inputs[i].size == m->output.size &&
         xnn_row_stride(&ordered[i]) == xnn_row_stride(output)) {

@@ -17,9 +17,8 @@ bool xnn_view_source(const struct xnn_source* source, struct xnn_tensor* output,
   return true;
 }
 
-bool xnn_view_if_same_shape(const xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
-                            struct xnn_tensor* output, size_t* offset) {
-  (void)op, (void)count;
+bool xnn_view_if_same_shape(const xnn_operator*, const struct xnn_tensor* inputs, size_t, struct xnn_tensor* output,
+                            size_t* offset) {
   const struct xnn_source source = xnn_source_of(inputs);
   return xnn_same_shape(inputs, output) && xnn_view_source(&source, output, offset);
 }

@@ -9,14 +9,13 @@ struct normalization {
 
 static const char* const names[] = {"layer_norm", "rms_norm", "l2_norm"};
 
-static void process(const struct xnn_rowwise* rowwise, const struct xnn_map* block, void* scratch) {
-  (void)scratch;
+static void process(const struct xnn_rowwise* rowwise, const struct xnn_map* block, void*) {
   rowwise->op.kernels->normalize->rows(block, &((const struct normalization*)rowwise)->params);
 }
 
 static const float* copy_or_fill(xnn_operator* op, const float* given, size_t channels, float neutral) {
   float* copy = xnn_heap_untouched(&op->heap, channels, sizeof(float));
-  for (size_t i = 0; copy != NULL && i < channels; i++) copy[i] = given != NULL ? given[i] : neutral;
+  for (size_t i = 0; copy != nullptr && i < channels; i++) copy[i] = given != nullptr ? given[i] : neutral;
   return copy;
 }
 
@@ -31,7 +30,7 @@ static xnn_result create(xnn_operator* op, const void* descriptor) {
   n->rowwise.input = xnn_input_port(op, d->input, f16 ? xnn_f16 : xnn_f32);
   n->rowwise.output = xnn_output_port(op, d->output, f16 ? xnn_f16 : xnn_f32);
   n->rowwise.process = process;
-  if (d->scale == NULL && d->bias == NULL) return xnn_ok;
+  if (d->scale == nullptr && d->bias == nullptr) return xnn_ok;
   XNN_REQUIRE(d->channels != 0 && d->channels <= XNN_MAX_EXTENT, "channels is %zu, not 1 to 2^31 - 1", d->channels);
   n->channels = d->channels;
   XNN_ALLOCATED(n->params.scale = copy_or_fill(op, d->scale, d->channels, 1));
@@ -47,9 +46,7 @@ static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs,
   return xnn_infer_mapping(op, inputs, count, output);
 }
 
-static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
-                       const struct xnn_tensor* output) {
-  (void)count;
+static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t, const struct xnn_tensor* output) {
   struct normalization* n = (struct normalization*)op;
   xnn_plan_rowwise(&n->rowwise, inputs, output, 0.08F);
   op->plan.kernel = names[n->params.function];

@@ -24,7 +24,7 @@ xnn_result xnn_op_create(const struct xnn_operator_class* type, const xnn_contex
   xnn_context* retained;
   XNN_TRY(xnn_retain_context(context, &retained));
   xnn_operator* fresh = xnn_obtain(retained, type->size);
-  if (fresh == NULL) {
+  if (fresh == nullptr) {
     xnn_destroy_context(retained);
     return xnn_out_of_memory;
   }
@@ -34,7 +34,7 @@ xnn_result xnn_op_create(const struct xnn_operator_class* type, const xnn_contex
                           .kernels = retained->kernels,
                           .heap.context = retained,
                           .plan_heap.context = retained};
-  const xnn_result result = descriptor != NULL ? in_operator(type, type->create(fresh, descriptor)) : xnn_ok;
+  const xnn_result result = descriptor != nullptr ? in_operator(type, type->create(fresh, descriptor)) : xnn_ok;
   if (result == xnn_ok) {
     *op = fresh;
   } else {
@@ -44,10 +44,10 @@ xnn_result xnn_op_create(const struct xnn_operator_class* type, const xnn_contex
 }
 
 xnn_result xnn_create_sized(enum xnn_kind kind, const void* descriptor, size_t size, xnn_operator** op) {
-  XNN_REQUIRE(op != NULL, "op is NULL");
-  *op = NULL;
+  XNN_REQUIRE(op != nullptr, "op is NULL");
+  *op = nullptr;
   const struct xnn_operator_class* type = xnn_class_of(kind);
-  XNN_SUPPORT(type != NULL, "kind %u is unknown to xnn " XNN_VERSION, kind);
+  XNN_SUPPORT(type != nullptr, "kind %u is unknown to xnn " XNN_VERSION, kind);
   union {
     const xnn_context* context;
     char bytes[MAX_DESCRIPTOR_SIZE];
@@ -60,8 +60,8 @@ xnn_result xnn_create_sized(enum xnn_kind kind, const void* descriptor, size_t s
 }
 
 void xnn_destroy(xnn_operator* op) {
-  if (op == NULL) return;
-  if (op->type->destroy != NULL) op->type->destroy(op);
+  if (op == nullptr) return;
+  if (op->type->destroy != nullptr) op->type->destroy(op);
   xnn_drop_weights(op);
   xnn_heap_clear(&op->heap);
   xnn_release_code(&op->code);
@@ -83,10 +83,10 @@ static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs,
   for (size_t i = 0; i < count; i++) {
     const xnn_result result = xnn_check_shape("this input", &inputs[i]);
     if (result != xnn_ok) return XNN_FAIL(result, "inputs[%zu]: %s", i, xnn_last_error());
-    XNN_REQUIRE(!is_shape_operand(op, i) || inputs[i].data != NULL || xnn_elements(&inputs[i]) == 0,
+    XNN_REQUIRE(!is_shape_operand(op, i) || inputs[i].data != nullptr || xnn_elements(&inputs[i]) == 0,
                 "inputs[%zu] is a shape operand, so its data is needed at setup", i);
   }
-  struct xnn_tensor inferred = {0};
+  struct xnn_tensor inferred = {};
   XNN_TRY(op->type->infer(op, inputs, count, &inferred));
   inferred.channel_stride = 0;
   XNN_TRY(xnn_check_shape("the output", &inferred));
@@ -101,7 +101,7 @@ xnn_result xnn_op_infer(const xnn_operator* op, const struct xnn_tensor* inputs,
 
 xnn_result xnn_output_shape(const xnn_operator* op, const struct xnn_tensor* inputs, size_t input_count,
                             struct xnn_tensor* output) {
-  XNN_REQUIRE(op != NULL && inputs != NULL && output != NULL, "op, inputs or output is NULL");
+  XNN_REQUIRE(op != nullptr && inputs != nullptr && output != nullptr, "op, inputs or output is NULL");
   return xnn_op_infer(op, inputs, input_count, output);
 }
 
@@ -109,7 +109,7 @@ xnn_result xnn_op_plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t
                        const struct xnn_tensor* output) {
   xnn_release_code(&op->code);
   xnn_heap_clear(&op->plan_heap);
-  op->binding = NULL;
+  op->binding = nullptr;
   op->plan = (struct xnn_plan){.kernel = "none"};
   if (xnn_elements(output) == 0) return xnn_ok;
   XNN_TRY(in_operator(op->type, op->type->plan(op, inputs, count, output)));
@@ -132,7 +132,8 @@ static bool same_layout(const struct xnn_tensor* bound, const struct xnn_tensor*
 static bool plan_fits(const xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
                       const struct xnn_tensor* output) {
   const struct xnn_binding* binding = op->binding;
-  if (binding == NULL || binding->input_count != count || !same_layout(&binding->tensors[count], output)) return false;
+  if (binding == nullptr || binding->input_count != count || !same_layout(&binding->tensors[count], output))
+    return false;
   for (size_t i = 0; i < count; i++) {
     if (is_shape_operand(op, i) || !same_layout(&binding->tensors[i], &inputs[i])) return false;
   }
@@ -171,10 +172,10 @@ static xnn_result plan_alone(xnn_operator* op, const struct xnn_tensor* inputs, 
 static xnn_result bind(xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
                        const struct xnn_tensor* output) {
   struct xnn_binding* binding = op->binding;
-  XNN_REQUIRE(output->data != NULL || xnn_elements(output) == 0, "the data of output is NULL");
+  XNN_REQUIRE(output->data != nullptr || xnn_elements(output) == 0, "the data of output is NULL");
   for (size_t i = 0; i < count && xnn_elements(output) != 0; i++) {
     if (xnn_elements(&inputs[i]) == 0) continue;
-    XNN_REQUIRE(inputs[i].data != NULL, "the data of inputs[%zu] is NULL", i);
+    XNN_REQUIRE(inputs[i].data != nullptr, "the data of inputs[%zu] is NULL", i);
     XNN_REQUIRE(inputs[i].data != output->data || (i < 32 && (op->plan.in_place >> i & 1)),
                 "output is inputs[%zu], but this does not work in place", i);
   }
@@ -185,25 +186,27 @@ static xnn_result bind(xnn_operator* op, const struct xnn_tensor* inputs, size_t
 
 xnn_result xnn_setup(xnn_operator* op, const struct xnn_tensor* inputs, size_t input_count,
                      const struct xnn_tensor* output) {
-  XNN_REQUIRE(op != NULL && inputs != NULL && output != NULL, "op, inputs or output is NULL");
+  XNN_REQUIRE(op != nullptr && inputs != nullptr && output != nullptr, "op, inputs or output is NULL");
   if (plan_fits(op, inputs, input_count, output)) return in_operator(op->type, bind(op, inputs, input_count, output));
   const uint64_t mode = xnn_swap_float_mode(xnn_float_exact);
   xnn_result result = plan_alone(op, inputs, input_count, output);
   xnn_swap_float_mode(mode);
   if (result != xnn_ok) return result;
   result = in_operator(op->type, bind(op, inputs, input_count, output));
-  if (result != xnn_ok) op->binding = NULL;  // The new plan has no pointers to run on.
+  if (result != xnn_ok) op->binding = nullptr;  // The new plan has no pointers to run on.
   return result;
 }
 
 xnn_result xnn_run(xnn_operator* op, pthreadpool_t pool) {
-  XNN_REQUIRE(op != NULL, "op is NULL");
-  if (op->binding == NULL) return XNN_FAIL(xnn_invalid_state, "%s: run needs a successful setup", op->type->name);
+  XNN_REQUIRE(op != nullptr, "op is NULL");
+  if (op->binding == nullptr) return XNN_FAIL(xnn_invalid_state, "%s: run needs a successful setup", op->type->name);
   return xnn_execute(&op->binding->schedule, pool);
 }
 
-const char* xnn_kernel_name(const xnn_operator* op) { return op != NULL && op->plan.kernel ? op->plan.kernel : "none"; }
+const char* xnn_kernel_name(const xnn_operator* op) {
+  return op != nullptr && op->plan.kernel ? op->plan.kernel : "none";
+}
 
 size_t xnn_bytes(const xnn_operator* op) {
-  return op != NULL ? op->type->size + op->heap.bytes + op->plan_heap.bytes + xnn_weights_bytes(op) : 0;
+  return op != nullptr ? op->type->size + op->heap.bytes + op->plan_heap.bytes + xnn_weights_bytes(op) : 0;
 }

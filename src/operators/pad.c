@@ -28,7 +28,7 @@ static xnn_result read_borders(const xnn_operator* op, const struct xnn_tensor* 
                                struct xnn_pad* d) {
   *d = ((const struct pad*)op)->descriptor;
   if (count == 1) return xnn_ok;
-  int64_t values[2 * XNN_MAX_RANK] = {0};
+  int64_t values[2 * XNN_MAX_RANK] = {};
   size_t length;
   XNN_TRY(xnn_read_operand("before and after", &inputs[1], XNN_COUNT(values), values, &length));
   XNN_REQUIRE(length == 2 * inputs->rank, "the operand before and after has %zu elements, not two an axis", length);
@@ -74,7 +74,7 @@ static void add_boxes(struct xnn_copies* copies, const struct xnn_pad* d, const 
     source.offset = offset + starts[part] * stride;
     source.strides[axis] = part == 0 ? stride : -stride;
     if (part != 0 && d->mode == xnn_pad_constant) {
-      xnn_add_copy(copies, &box, NULL, XNN_FILL_INPUT, NULL);
+      xnn_add_copy(copies, &box, nullptr, XNN_FILL_INPUT, nullptr);
     } else {
       add_boxes(copies, d, input, axis + 1, box, source);
     }

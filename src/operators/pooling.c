@@ -93,7 +93,7 @@ static xnn_result find_axis(const struct xnn_pooling* d, size_t i, size_t input,
                      xnn_or_one(d->dilation[i]),
                      d->pad_before[i] + before,
                      d->pad_after[i] + after,
-                     {0}};
+                     {}};
   const size_t span = (a->kernel - 1) * a->dilation + 1, padding = a->before + a->after;
   const bool same = d->padding == xnn_padding_same;
   if (d->function == xnn_pool_unpool) {
@@ -226,9 +226,7 @@ static void unpool_row(const struct pooling* self, const struct xnn_call* call, 
   }
 }
 
-static void unpool(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows,
-                   struct xnn_range columns) {
-  (void)columns;
+static void unpool(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows, struct xnn_range) {
   const struct pooling* self = (const struct pooling*)op;
   const struct axis* y = &self->y;
   const size_t size = xnn_type_size(self->args.type), stride = self->args.output_stride;
@@ -248,8 +246,7 @@ static void unpool(const xnn_operator* op, const struct xnn_call* call, struct x
   }
 }
 
-static struct xnn_range reads(const xnn_operator* op, size_t input, struct xnn_range rows) {
-  (void)input;
+static struct xnn_range reads(const xnn_operator* op, size_t, struct xnn_range rows) {
   const struct pooling* self = (const struct pooling*)op;
   const struct axis* y = &self->y;
   const size_t last = rows.end - 1, line = self->x.size * self->args.channels;
@@ -322,7 +319,7 @@ static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t
   if (d->function == xnn_pool_unpool) {
     phase->compute = unpool;
     phase->columns = 1;
-    op->plan.reads = NULL;
+    op->plan.reads = nullptr;
   } else if (d->function != xnn_pool_arg_max && covers(y) && covers(x) && !self->padding_is_zeros) {
     self->args.columns = (struct xnn_pool_steps){y->size * x->size, stride};
     count_taps(self, self->args.columns.count, &self->args);

@@ -10,8 +10,7 @@ struct real_fft {
   struct xnn_fft_args args;
 };
 
-static xnn_result adopt(void* descriptor, const struct xnn_format* inputs, size_t count, struct xnn_format output) {
-  (void)descriptor;
+static xnn_result adopt(void*, const struct xnn_format* inputs, size_t count, struct xnn_format output) {
   XNN_SUPPORT((count == 0 || inputs->type == xnn_f32) && output.type == xnn_c64,
               "the types of the input and the output are not f32 and c64");
   return xnn_ok;
@@ -36,18 +35,14 @@ static xnn_result create(xnn_operator* op, const void* descriptor) {
   return xnn_ok;
 }
 
-static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
-                        struct xnn_tensor* output) {
-  (void)count;
+static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs, size_t, struct xnn_tensor* output) {
   XNN_REQUIRE(inputs->rank != 0, "the rank of the input is 0");
   xnn_copy_shape(inputs, output);
   output->shape[output->rank - 1] = ((const struct real_fft*)op)->args.outputs;
   return xnn_ok;
 }
 
-static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows,
-                    struct xnn_range columns) {
-  (void)columns;
+static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows, struct xnn_range) {
   const struct xnn_fft_args* args = &((const struct real_fft*)op)->args;
   const struct xnn_fft_kernels* kernels = op->kernels->fft;
   for (size_t row = rows.begin; row < rows.end; row += kernels->lanes) {
@@ -56,15 +51,12 @@ static void compute(const xnn_operator* op, const struct xnn_call* call, struct 
   }
 }
 
-static struct xnn_range reads(const xnn_operator* op, size_t input, struct xnn_range rows) {
-  (void)input;
+static struct xnn_range reads(const xnn_operator* op, size_t, struct xnn_range rows) {
   const size_t channels = ((const struct real_fft*)op)->channels;
   return (struct xnn_range){rows.begin * channels, rows.end * channels};
 }
 
-static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
-                       const struct xnn_tensor* output) {
-  (void)count;
+static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t, const struct xnn_tensor* output) {
   struct real_fft* self = (struct real_fft*)op;
   const size_t lanes = op->kernels->fft->lanes, rows = xnn_rows(output);
   self->channels = xnn_channels(inputs);

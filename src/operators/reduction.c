@@ -113,8 +113,8 @@ static void fold_interleaved(const struct reduction* r, struct xnn_fold fold, vo
   const bool floats = xnn_is_float(r->type);
   const enum xnn_fold_kind kind = adds(r->d.function) ? (floats ? xnn_fold_sum_f32 : xnn_fold_sum_i32)
                                                       : (floats ? xnn_fold_max_f32 : xnn_fold_max_i32);
-  kernels->folds[kind].down(
-      &(struct xnn_fold){r->interleave, fold.columns, partials, fold.columns * 4, 0, NULL, fold.totals, fold.resume});
+  kernels->folds[kind].down(&(struct xnn_fold){r->interleave, fold.columns, partials, fold.columns * 4, 0, nullptr,
+                                               fold.totals, fold.resume});
 }
 
 // The totals of `count` outputs that are neighbours on the innermost kept axis.
@@ -145,9 +145,7 @@ static void fold_run(const struct reduction* r, const void* input, size_t count,
 }
 
 // The rows of the work are the elements of the output.
-static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range outputs,
-                    struct xnn_range unused) {
-  (void)unused;
+static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range outputs, struct xnn_range) {
   const struct reduction* r = (const struct reduction*)op;
   const size_t run = r->kept.sizes[0], tile = run < TILE ? TILE / run * run : TILE;
   int32_t* totals = call->scratch;
@@ -190,8 +188,7 @@ static int64_t wide_total(const struct reduction* r, const void* input, size_t o
 }
 
 static void compute_wide(const xnn_operator* op, const struct xnn_call* call, struct xnn_range outputs,
-                         struct xnn_range unused) {
-  (void)unused;
+                         struct xnn_range) {
   const struct reduction* r = (const struct reduction*)op;
   const enum xnn_type type = r->d.output.type;
   const size_t channels = xnn_channels(&r->output);
@@ -211,16 +208,14 @@ static void compute_wide(const xnn_operator* op, const struct xnn_call* call, st
 
 // ---- Planning -------------------------------------------------------------------------------------------------------
 
-static void copy_input(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows,
-                       struct xnn_range unused) {
-  (void)unused;
+static void copy_input(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows, struct xnn_range) {
   const struct reduction* r = (const struct reduction*)op;
   const struct xnn_port port = xnn_input_port(op, r->d.input, r->type);
   const size_t channels = xnn_channels(&r->input), row_size = channels * xnn_type_size(r->type);
   const size_t stride = xnn_row_stride(&r->input) * port.size;
   const struct xnn_map_input from = {xnn_at(call->inputs[0], rows.begin * stride), stride, false};
   void* to = xnn_at(call->workspace, rows.begin * row_size);
-  if (port.convert != NULL) {
+  if (port.convert != nullptr) {
     xnn_convert_rows(&port, xnn_length(rows), channels, from, port.size, to, row_size, sizeof(float));
     return;
   }
@@ -238,9 +233,7 @@ static xnn_result reduced_axes(const struct xnn_reduction* d, size_t rank, unsig
   return xnn_ok;
 }
 
-static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
-                        struct xnn_tensor* output) {
-  (void)count;
+static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs, size_t, struct xnn_tensor* output) {
   const struct xnn_reduction* d = &((const struct reduction*)op)->d;
   unsigned mask;
   XNN_TRY(reduced_axes(d, inputs->rank, &mask));
@@ -259,7 +252,7 @@ static void group_axes(struct reduction* r, unsigned mask) {
   const struct xnn_tensor* input = &r->input;
   r->kept = r->reduced = (struct axes){.sizes = {1}};
   r->terms = 1;
-  const struct axes* latest = NULL;
+  const struct axes* latest = nullptr;
   for (size_t axis = input->rank, stride = 1; axis-- > 0; stride *= input->shape[axis]) {
     if (input->shape[axis] == 1) continue;
     struct axes* axes = mask >> axis & 1 ? &r->reduced : &r->kept;
@@ -321,20 +314,17 @@ static bool needs_64_bits(const struct reduction* r) {
          r->terms > 1 << XNN_BYTE_POSITION_BITS;
 }
 
-static struct xnn_range reads(const xnn_operator* op, size_t input, struct xnn_range outputs) {
-  (void)input;
+static struct xnn_range reads(const xnn_operator* op, size_t, struct xnn_range outputs) {
   return xnn_parts_read(((const struct reduction*)op)->parts, outputs);
 }
 
-static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
-                       const struct xnn_tensor* output) {
-  (void)count;
+static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t, const struct xnn_tensor* output) {
   struct reduction* r = (struct reduction*)op;
   unsigned mask;
   XNN_TRY(reduced_axes(&r->d, inputs->rank, &mask));
   r->input = *inputs;
   r->output = *output;
-  r->input.data = r->output.data = NULL;
+  r->input.data = r->output.data = nullptr;
   group_axes(r, mask);
   choose_fold(r);
   const bool wide = needs_64_bits(r);

@@ -40,7 +40,7 @@ static xnn_result infer_axes(const struct xnn_reshape* d, const struct xnn_tenso
   const bool expand = d->mode == xnn_reshape_expand;
   const size_t rank = input->rank + (expand ? d->count : 0);
   XNN_SUPPORT(rank <= XNN_MAX_RANK, "values make the rank %zu; the limit is %d", rank, XNN_MAX_RANK);
-  bool named[XNN_MAX_RANK] = {0};
+  bool named[XNN_MAX_RANK] = {};
   for (size_t i = 0; i < d->count; i++) {
     size_t axis;
     XNN_TRY(xnn_resolve_axis("an entry of values", d->values[i], rank, &axis));
@@ -67,8 +67,7 @@ static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs,
 
 // For gaps on both sides that fall in different places, which no strides can express.
 static void compute_segments(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows,
-                             struct xnn_range columns) {
-  (void)columns;
+                             struct xnn_range) {
   const struct reshape* self = (const struct reshape*)op;
   const size_t size = self->mover.copies.element_size;
   for (size_t at = rows.begin * self->output_channels; at < rows.end * self->output_channels;) {
@@ -80,9 +79,7 @@ static void compute_segments(const xnn_operator* op, const struct xnn_call* call
   }
 }
 
-static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
-                       const struct xnn_tensor* output) {
-  (void)count;
+static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t, const struct xnn_tensor* output) {
   struct reshape* self = (struct reshape*)op;
   const size_t channels = xnn_channels(xnn_is_dense(inputs) ? output : inputs);
   if (xnn_is_dense(output) || channels == xnn_channels(output)) {
@@ -102,9 +99,8 @@ static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t
   return xnn_ok;
 }
 
-static bool view(const xnn_operator* op, const struct xnn_tensor* inputs, size_t count, struct xnn_tensor* output,
+static bool view(const xnn_operator*, const struct xnn_tensor* inputs, size_t, struct xnn_tensor* output,
                  size_t* offset) {
-  (void)op, (void)count;
   if (!xnn_is_dense(inputs) && xnn_channels(inputs) != xnn_channels(output)) return false;
   output->channel_stride = xnn_is_dense(inputs) ? 0 : inputs->channel_stride;
   *offset = 0;

@@ -32,7 +32,7 @@ struct resize {
 
 static void unfuse(xnn_operator* op) {
   struct resize* self = (struct resize*)op;
-  self->post = xnn_post_of(self->descriptor.format, (struct xnn_activation){0}, 1);
+  self->post = xnn_post_of(self->descriptor.format, (struct xnn_activation){}, 1);
 }
 
 static xnn_result create(xnn_operator* op, const void* descriptor) {
@@ -52,7 +52,7 @@ static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs,
                         struct xnn_tensor* output) {
   const struct xnn_resize* d = &((const struct resize*)op)->descriptor;
   XNN_REQUIRE(inputs->rank == 4, "the rank of the input is %zu, not 4", inputs->rank);
-  int64_t operand[2] = {0};
+  int64_t operand[2] = {};
   size_t length = 2;
   if (count > 1) XNN_TRY(xnn_read_operand("size", &inputs[1], 2, operand, &length));
   XNN_REQUIRE(length == 2 && operand[0] >= 0 && operand[1] >= 0, "the operand size is not two sizes");
@@ -80,7 +80,7 @@ static double position_of(const struct xnn_resize* d, size_t i, size_t input, si
 
 static struct xnn_resize_tap* find_taps(struct resize* self, size_t input, size_t output) {
   struct xnn_resize_tap* taps = xnn_heap_untouched(&self->base.plan_heap, output, sizeof *taps);
-  for (size_t i = 0; taps != NULL && i < output; i++) {
+  for (size_t i = 0; taps != nullptr && i < output; i++) {
     double position =
         input == output && !self->descriptor.nearest ? (double)i : position_of(&self->descriptor, i, input, output);
     position = fmin(fmax(position, 0), (double)(input - 1));
@@ -105,8 +105,7 @@ static struct xnn_range rows_read(const struct resize* self, size_t row) {
 }
 
 static void compute_nearest(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows,
-                            struct xnn_range columns) {
-  (void)columns;
+                            struct xnn_range) {
   const struct resize* self = (const struct resize*)op;
   const size_t run = self->channels * xnn_type_size(self->descriptor.format.type), stride = self->post.output_stride;
   const struct xnn_copy whole_row = {.run = self->width * run};
@@ -133,7 +132,7 @@ static void make_line(const struct resize* self, const struct xnn_call* call, si
     kernels->widen(type, strip->pixels, self->channels, source, self->input_stride, widened);
     source = widened;
   }
-  if (strip->chunks != NULL) {
+  if (strip->chunks != nullptr) {
     kernels->along_chunks(xnn_is_8_bit(type), strip->chunk_count, strip->chunks, strip->tables, source, line);
   } else {
     kernels->along_pixels(xnn_is_8_bit(type), pixels, self->column_taps + column * self->strip_width, self->channels,
@@ -166,7 +165,7 @@ static void compute_strip(const struct resize* self, const struct xnn_call* call
     }
     const size_t pixel = row * self->width + first_pixel;
     const float* addend =
-        post->addend_input != 0 ? xnn_at(call->inputs[post->addend_input], pixel * post->addend_stride) : NULL;
+        post->addend_input != 0 ? xnn_at(call->inputs[post->addend_input], pixel * post->addend_stride) : nullptr;
     self->base.kernels->resize->blend(&blend, lines[0], lines[1], tap.weight, addend,
                                       xnn_at(call->output, pixel * post->output_stride));
     if (++y == self->height) y = 0, top += self->input_height;

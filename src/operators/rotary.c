@@ -12,13 +12,11 @@ struct rotary {
   size_t elements[INPUTS];
 };
 
-static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows,
-                    struct xnn_range unused) {
-  (void)unused;
+static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows, struct xnn_range) {
   const struct rotary* r = (const struct rotary*)op;
   const struct xnn_broadcast* b = &r->rows;
   for (size_t row = rows.begin; row < rows.end;) {
-    size_t offsets[INPUTS + 1] = {0};
+    size_t offsets[INPUTS + 1] = {};
     for (size_t axis = 1, rest = row; rest != 0; rest /= b->shape[axis++]) {
       for (size_t i = 0; i <= INPUTS; i++) offsets[i] += rest % b->shape[axis] * b->strides[i][axis];
     }
@@ -42,9 +40,7 @@ static struct xnn_tensor rows_of(struct xnn_tensor tensor) {
   return tensor;
 }
 
-static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
-                        struct xnn_tensor* output) {
-  (void)op;
+static xnn_result infer(const xnn_operator*, const struct xnn_tensor* inputs, size_t count, struct xnn_tensor* output) {
   const size_t channels = xnn_channels(&inputs[0]);
   XNN_REQUIRE(channels % 2 == 0, "inputs[0] has %zu channels, not an even number", channels);
   for (size_t i = 1; i < count; i++) {

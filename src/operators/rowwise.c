@@ -15,9 +15,7 @@ xnn_result xnn_check_rowwise_formats(struct xnn_format input, struct xnn_format 
   return check_format("output", output);
 }
 
-static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows,
-                    struct xnn_range unused) {
-  (void)unused;
+static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows, struct xnn_range) {
   const struct xnn_rowwise* r = (const struct xnn_rowwise*)op;
   const size_t channels = r->channels;
   const struct xnn_map_input stage = {call->scratch, channels * sizeof(float), false};
@@ -26,23 +24,22 @@ static void compute(const xnn_operator* op, const struct xnn_call* call, struct 
     const struct xnn_map_input x = {xnn_at(call->inputs[0], row * r->input_stride), r->input_stride, false};
     void* y = xnn_at(call->output, row * r->output_stride);
     struct xnn_map block = {count, channels, {x}, y, r->output_stride};
-    if (r->input.convert != NULL) {
+    if (r->input.convert != nullptr) {
       xnn_convert_rows(&r->input, count, channels, x, r->input.size, call->scratch, stage.stride, sizeof(float));
       block.inputs[0] = stage;
     }
-    if (r->output.convert != NULL) {
+    if (r->output.convert != nullptr) {
       block.output = call->scratch;
       block.output_stride = stage.stride;
     }
     r->process(r, &block, xnn_at(call->scratch, r->stage_size));
-    if (r->output.convert != NULL) {
+    if (r->output.convert != nullptr) {
       xnn_convert_rows(&r->output, count, channels, stage, sizeof(float), y, r->output_stride, r->output.size);
     }
   }
 }
 
-static struct xnn_range reads(const xnn_operator* op, size_t input, struct xnn_range rows) {
-  (void)input;
+static struct xnn_range reads(const xnn_operator* op, size_t, struct xnn_range rows) {
   return xnn_parts_read((struct xnn_parts){1, ((const struct xnn_rowwise*)op)->channels}, rows);
 }
 
@@ -55,7 +52,7 @@ void xnn_plan_rowwise(struct xnn_rowwise* r, const struct xnn_tensor* input, con
   // A multiple of 16 rows fills whole vectors.
   const size_t fit = xnn_or_one(BLOCK_ELEMENTS / r->channels);
   r->block_rows = xnn_min(fit < 16 ? fit : fit / 16 * 16, rows);
-  const bool staged = r->input.convert != NULL || r->output.convert != NULL;
+  const bool staged = r->input.convert != nullptr || r->output.convert != nullptr;
   r->stage_size = staged ? xnn_round_up(r->block_rows * r->channels * sizeof(float), XNN_CACHE_LINE) : 0;
 
   struct xnn_plan* plan = &r->op.plan;

@@ -14,8 +14,7 @@ static xnn_result create(xnn_operator* op, const void* descriptor) {
   return xnn_ok;
 }
 
-static xnn_result adopt(void* descriptor, const struct xnn_format* inputs, size_t count, struct xnn_format output) {
-  (void)count;
+static xnn_result adopt(void* descriptor, const struct xnn_format* inputs, size_t, struct xnn_format output) {
   XNN_REQUIRE(inputs[0].type == xnn_bool, "the type of inputs[0] is %s, not bool", xnn_type_name(inputs[0].type));
   XNN_SUPPORT(xnn_same_format(inputs[1], output) && xnn_same_format(inputs[2], output),
               "inputs[1] and inputs[2] must have the format of the output");

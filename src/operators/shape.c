@@ -23,9 +23,7 @@ static xnn_result create(xnn_operator* op, const void* descriptor) {
   return xnn_ok;
 }
 
-static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
-                        struct xnn_tensor* output) {
-  (void)count;
+static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs, size_t, struct xnn_tensor* output) {
   for (size_t axis = 0; axis < inputs->rank; axis++) {
     XNN_SUPPORT(((const struct shape*)op)->type == xnn_i64 || inputs->shape[axis] <= INT32_MAX,
                 "output.type is i32, which cannot hold the shape %s", xnn_shape_text(inputs).text);
@@ -34,9 +32,7 @@ static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs,
   return xnn_ok;
 }
 
-static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows,
-                    struct xnn_range columns) {
-  (void)rows, (void)columns;
+static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range, struct xnn_range) {
   const struct shape* self = (const struct shape*)op;
   for (size_t axis = 0; axis < self->input.rank; axis++) {
     if (self->type == xnn_i32) {
@@ -47,9 +43,7 @@ static void compute(const xnn_operator* op, const struct xnn_call* call, struct 
   }
 }
 
-static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
-                       const struct xnn_tensor* output) {
-  (void)count, (void)output;
+static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t, const struct xnn_tensor*) {
   xnn_copy_shape(inputs, &((struct shape*)op)->input);
   op->plan.phases[0] = (struct xnn_phase){.compute = compute, .rows = 1};
   op->plan.kernel = "shape";

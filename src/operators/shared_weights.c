@@ -27,22 +27,22 @@ static pthread_cond_t packing_ended = PTHREAD_COND_INITIALIZER;
 static struct weights* root;
 static size_t generation = 1;
 
-static void take_lock(void) { pthread_mutex_lock(&lock); }
-static void release_lock(void) { pthread_mutex_unlock(&lock); }
+static void take_lock() { pthread_mutex_lock(&lock); }
+static void release_lock() { pthread_mutex_unlock(&lock); }
 
 // The threads that were packing or waiting do not exist in the child of a fork.
-static void start_generation(void) {
+static void start_generation() {
   generation++;
-  pthread_cond_init(&packing_ended, NULL);
+  pthread_cond_init(&packing_ended, nullptr);
   release_lock();
 }
 
-static void watch_forks(void) { pthread_atfork(take_lock, release_lock, start_generation); }
+static void watch_forks() { pthread_atfork(take_lock, release_lock, start_generation); }
 
 // Where the weights of this name are, or would go.
 static struct weights** find(struct xnn_digest name) {
   struct weights** place = &root;
-  for (uint64_t path = name.low; *place != NULL && memcmp(&(*place)->name, &name, sizeof name) != 0; path >>= 1) {
+  for (uint64_t path = name.low; *place != nullptr && memcmp(&(*place)->name, &name, sizeof name) != 0; path >>= 1) {
     place = &(*place)->children[path & 1];
   }
   return place;
@@ -51,18 +51,18 @@ static struct weights** find(struct xnn_digest name) {
 // Any leaf below a node can take its place.
 static void remove_from_tree(struct weights* weights) {
   struct weights **place = find(weights->name), **last = place;
-  while ((*last)->children[0] != NULL || (*last)->children[1] != NULL) {
-    last = &(*last)->children[(*last)->children[0] == NULL];
+  while ((*last)->children[0] != nullptr || (*last)->children[1] != nullptr) {
+    last = &(*last)->children[(*last)->children[0] == nullptr];
   }
   struct weights* leaf = *last;
-  *last = NULL;
+  *last = nullptr;
   if (leaf == weights) return;
   memcpy(leaf->children, weights->children, sizeof leaf->children);
   *place = leaf;
 }
 
 static struct xnn_digest digest_text(const xnn_context* context, const char* text) {
-  return context->kernels->hash->digest(text, text != NULL ? strlen(text) : 0);
+  return context->kernels->hash->digest(text, text != nullptr ? strlen(text) : 0);
 }
 
 // Of all that decides the packed bytes.
@@ -79,7 +79,7 @@ static struct xnn_digest key_of(const xnn_context* context, const struct xnn_pac
              .l1_bytes = cpu->l1_bytes,
              .l2_bytes = cpu->l2_bytes};
   for (size_t i = 0; i < XNN_MAX_WEIGHT_SOURCES; i++) {
-    if (packing->sources[i].data != NULL) {
+    if (packing->sources[i].data != nullptr) {
       parts.sources[i] = hash->digest(packing->sources[i].data, packing->sources[i].size);
     }
   }
@@ -98,12 +98,13 @@ static struct xnn_digest name_of(const xnn_context* context, struct xnn_digest k
 // NULL if there is no memory.
 static const void* produce(const xnn_context* context, const struct xnn_packing* packing, struct xnn_digest key,
                            bool* is_mapped) {
-  const bool is_cached = context->cache_dir != NULL, is_small = packing->size < XNN_SMALLEST_MAPPED_WEIGHTS;
-  const void* mapped = is_cached && !is_small ? xnn_map_cached(context, key, packing->size) : NULL;
-  *is_mapped = mapped != NULL;
+  const bool is_cached = context->cache_dir != nullptr, is_small = packing->size < XNN_SMALLEST_MAPPED_WEIGHTS;
+  const void* mapped = is_cached && !is_small ? xnn_map_cached(context, key, packing->size) : nullptr;
+  *is_mapped = mapped != nullptr;
   if (*is_mapped) return mapped;
   void* packed = xnn_obtain(context, packing->size);
-  if (packed == NULL || (is_cached && is_small && xnn_read_cached(context, key, packed, packing->size))) return packed;
+  if (packed == nullptr || (is_cached && is_small && xnn_read_cached(context, key, packed, packing->size)))
+    return packed;
   xnn_prefault(context, packed, packing->size);
   packing->pack(packing->state, packed);
   if (is_cached) xnn_write_cached(context, key, packed, packing->size);
@@ -117,11 +118,11 @@ static struct weights* join(struct weights* fresh, bool* must_pack) {
   pthread_once(&first_use, watch_forks);
   take_lock();
   struct weights** place = find(fresh->name);
-  if (*place == NULL) *place = fresh;
+  if (*place == nullptr) *place = fresh;
   struct weights* weights = *place;
   weights->references++;
   while (weights->packer == generation) pthread_cond_wait(&packing_ended, &lock);
-  *must_pack = weights->packed == NULL;
+  *must_pack = weights->packed == nullptr;
   if (*must_pack) weights->packer = generation;
   release_lock();
   return weights;
@@ -156,19 +157,19 @@ xnn_result xnn_acquire_weights(xnn_operator* op, const struct xnn_packing* packi
 
 size_t xnn_weights_bytes(const xnn_operator* op) {
   size_t bytes = 0;
-  for (const struct xnn_weights_use* use = op->weights; use != NULL; use = use->next) bytes += use->weights->size;
+  for (const struct xnn_weights_use* use = op->weights; use != nullptr; use = use->next) bytes += use->weights->size;
   return bytes;
 }
 
 void xnn_drop_weights(xnn_operator* op) {
-  for (; op->weights != NULL; op->weights = op->weights->next) {
+  for (; op->weights != nullptr; op->weights = op->weights->next) {
     struct weights* weights = op->weights->weights;
     take_lock();
     const bool is_last = --weights->references == 0;
     if (is_last) remove_from_tree(weights);
     release_lock();
     if (!is_last) continue;
-    if (weights->is_mapped && weights->packed != NULL) {
+    if (weights->is_mapped && weights->packed != nullptr) {
       xnn_unmap_cached(weights->packed, weights->size);
     } else {
       xnn_release(op->context, (void*)weights->packed);

@@ -19,9 +19,7 @@ static xnn_result create(xnn_operator* op, const void* descriptor) {
   return xnn_create_mover(op, d->format);
 }
 
-static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
-                        struct xnn_tensor* output) {
-  (void)count;
+static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs, size_t, struct xnn_tensor* output) {
   const struct shuffle* self = (const struct shuffle*)op;
   const enum xnn_shuffle_function function = self->function;
   xnn_copy_shape(inputs, output);
@@ -61,9 +59,7 @@ static void find_strides(const enum axis* order, const size_t* sizes, const stru
   }
 }
 
-static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
-                       const struct xnn_tensor* output) {
-  (void)count;
+static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t, const struct xnn_tensor* output) {
   const struct shuffle* self = (const struct shuffle*)op;
   const size_t* block = self->block;
   if (self->function == xnn_shuffle_channels) {
@@ -82,7 +78,7 @@ static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t
   find_strides(from, sizes, inputs, from_strides);
   find_strides(to, sizes, output, to_strides);
   struct xnn_grid grid = {.rank = axis_count};
-  struct xnn_source source = {0};
+  struct xnn_source source = {};
   for (size_t i = 0; i < axis_count; i++) {
     grid.shape[i] = sizes[to[i]];
     grid.strides[i] = to_strides[to[i]];

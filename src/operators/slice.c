@@ -129,7 +129,7 @@ static xnn_result work_out(const xnn_operator* op, const struct xnn_tensor* inpu
 }
 
 struct xnn_source xnn_slice_source(const xnn_operator* op, const struct xnn_tensor* inputs, size_t count) {
-  struct cut cut = {0};
+  struct cut cut = {};
   work_out(op, inputs, count, &cut);
   return cut.source;
 }

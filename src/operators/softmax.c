@@ -3,7 +3,7 @@
 #include "src/params/reduce.h"
 
 #define SHORT_ROW 63
-_Static_assert(SHORT_ROW <= XNN_SHORT_SOFTMAX, "short sums must be exact");
+static_assert(SHORT_ROW <= XNN_SHORT_SOFTMAX, "short sums must be exact");
 
 struct softmax {
   struct xnn_rowwise rowwise;
@@ -42,9 +42,7 @@ static void process_short_rows(const struct xnn_rowwise* rowwise, const struct x
   kernels->binary->floats[xnn_fn_divide](&quotients, &(struct xnn_float_params){.bounds = {-INFINITY, INFINITY}});
 }
 
-static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
-                       const struct xnn_tensor* output) {
-  (void)count;
+static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t, const struct xnn_tensor* output) {
   struct softmax* s = (struct softmax*)op;
   struct xnn_rowwise* r = &s->rowwise;
   const struct xnn_softmax* d = &s->d;

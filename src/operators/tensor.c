@@ -97,8 +97,7 @@ xnn_result xnn_check_quantized(const char* field, struct xnn_format format) {
   return xnn_ok;
 }
 
-xnn_result xnn_adopt_f32(void* descriptor, const struct xnn_format* inputs, size_t count, struct xnn_format output) {
-  (void)descriptor;
+xnn_result xnn_adopt_f32(void*, const struct xnn_format* inputs, size_t count, struct xnn_format output) {
   for (size_t i = 0; i < count; i++) {
     XNN_SUPPORT(inputs[i].type == xnn_f32, "inputs[%zu] is %s, not f32", i, xnn_type_name(inputs[i].type));
   }

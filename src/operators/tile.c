@@ -40,13 +40,11 @@ static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs,
 }
 
 // Each axis of the output is split into the repeats and the input's own axis.
-static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
-                       const struct xnn_tensor* output) {
-  (void)count;
+static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t, const struct xnn_tensor* output) {
   const struct xnn_grid from = xnn_grid_of(inputs), to = xnn_grid_of(output);
   const size_t added = to.rank - from.rank;
   struct xnn_grid grid = {.rank = 2 * to.rank};
-  struct xnn_source source = {0};
+  struct xnn_source source = {};
   for (size_t axis = 0; axis < to.rank; axis++) {
     const size_t size = axis >= added ? from.shape[axis - added] : 1;
     grid.shape[2 * axis] = to.shape[axis] / size;

@@ -61,7 +61,7 @@ static void use_table(struct unary* u) {
   const struct xnn_lookup_kernels* kernels = m->op.kernels->lookup;
   const bool to_bytes = is_byte(u->fused.output),
              clamps = to_bytes && xnn_table_is_clamp(u->table.bytes, &u->params.clamp);
-  const bool ramps = to_bytes && !clamps && kernels->ramp != NULL &&
+  const bool ramps = to_bytes && !clamps && kernels->ramp != nullptr &&
                      xnn_table_is_ramp(u->table.bytes, u->fused.input, u->fused.output.type, &u->params.ramp);
   u->tabulated = true;
   m->inputs[0] = (struct xnn_port){.size = 1};
@@ -103,9 +103,9 @@ static void use_floats(struct unary* u, struct xnn_unary d) {
   m->inputs[0] = xnn_input_port(&m->op, d.input, f16 ? xnn_f16 : xnn_f32);
   m->output = xnn_output_port(&m->op, d.output, f16 ? xnn_f16 : xnn_f32);
   m->kernel = kernels->floats[d.function];
-  if (d.function == xnn_fn_identity && (m->inputs[0].convert != NULL || m->output.convert != NULL)) {
+  if (d.function == xnn_fn_identity && (m->inputs[0].convert != nullptr || m->output.convert != nullptr)) {
     m->name = "convert";
-    if (!d.activation.enabled) m->kernel = NULL;
+    if (!d.activation.enabled) m->kernel = nullptr;
   }
 }
 

@@ -15,9 +15,7 @@ static xnn_result create(xnn_operator* op, const void* descriptor) {
   return xnn_create_mover(op, ((const struct xnn_update_slice*)descriptor)->format);
 }
 
-static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
-                        struct xnn_tensor* output) {
-  (void)op, (void)count;
+static xnn_result infer(const xnn_operator*, const struct xnn_tensor* inputs, size_t, struct xnn_tensor* output) {
   bool fits = inputs[1].rank == inputs->rank;
   for (size_t axis = 0; fits && axis < inputs->rank; axis++) fits = inputs[1].shape[axis] <= inputs->shape[axis];
   XNN_REQUIRE(fits, "the update inputs[1], %s, does not fit in %s", xnn_shape_text(&inputs[1]).text,
@@ -28,16 +26,12 @@ static xnn_result infer(const xnn_operator* op, const struct xnn_tensor* inputs,
   return xnn_ok;
 }
 
-static void copy_tensor(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows,
-                        struct xnn_range columns) {
-  (void)columns;
+static void copy_tensor(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows, struct xnn_range) {
   if (call->inputs[0] == call->output) return;
   xnn_run_copies(&((const struct update_slice*)op)->mover.copies, call->inputs, call->output, rows);
 }
 
-static void copy_update(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows,
-                        struct xnn_range columns) {
-  (void)columns;
+static void copy_update(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows, struct xnn_range) {
   const struct update_slice* self = (const struct update_slice*)op;
   const struct xnn_grid* whole = &self->mover.copies.grid;
   const int32_t* position = call->inputs[2];
@@ -49,9 +43,7 @@ static void copy_update(const xnn_operator* op, const struct xnn_call* call, str
   xnn_run_copies(&self->update, call->inputs, xnn_at(call->output, offset * self->update.element_size), rows);
 }
 
-static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t count,
-                       const struct xnn_tensor* output) {
-  (void)count;
+static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t, const struct xnn_tensor* output) {
   struct update_slice* self = (struct update_slice*)op;
   struct xnn_grid grid = xnn_grid_of(output);
   struct xnn_source source = xnn_source_of(inputs);

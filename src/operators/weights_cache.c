@@ -21,7 +21,7 @@ struct header {
   uint64_t version, fingerprint, size;
   struct xnn_digest key, checksum;
 };
-_Static_assert(sizeof(struct header) == XNN_CACHE_LINE, "the header keeps mapped weights aligned");
+static_assert(sizeof(struct header) == XNN_CACHE_LINE, "the header keeps mapped weights aligned");
 
 static struct header header_of(const xnn_context* context, struct xnn_digest key, const void* packed, size_t size) {
   return (struct header){.magic = "xnnwgts",
@@ -60,13 +60,13 @@ static int open_file(const xnn_context* context, struct xnn_digest key, size_t s
 
 const void* xnn_map_cached(const xnn_context* context, struct xnn_digest key, size_t size) {
   const int file = open_file(context, key, size);
-  if (file < 0) return NULL;
-  const struct header* header = mmap(NULL, sizeof *header + size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file, 0);
+  if (file < 0) return nullptr;
+  const struct header* header = mmap(nullptr, sizeof *header + size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file, 0);
   close(file);
-  if (header == MAP_FAILED) return NULL;
+  if (header == MAP_FAILED) return nullptr;
   if (describes(header, context, key, header + 1, size)) return header + 1;
   xnn_unmap_cached(header + 1, size);
-  return NULL;
+  return nullptr;
 }
 
 void xnn_unmap_cached(const void* packed, size_t size) {
@@ -87,7 +87,7 @@ bool xnn_read_cached(const xnn_context* context, struct xnn_digest key, void* pa
 static int create_file(char path[PATH_MAX]) {
   const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, file = open(path, flags, 0666);
   if (file >= 0 || errno != ENOENT) return file;
-  for (char* slash = strchr(path + 1, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
+  for (char* slash = strchr(path + 1, '/'); slash != nullptr; slash = strchr(slash + 1, '/')) {
     *slash = '\0';
     mkdir(path, 0777);
     *slash = '/';

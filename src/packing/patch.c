@@ -42,7 +42,7 @@ static void stage_pixels(const struct xnn_patch* patch, const struct xnn_stager*
   const size_t together = patch->pixel_stride == patch->channels ? pixels : 1, count = together * patch->channels;
   for (size_t x = 0; x < pixels; x += together) {
     const char* source = from + x * patch->pixel_stride * patch->element_size;
-    if (stager->convert != NULL) {
+    if (stager->convert != nullptr) {
       stager->convert(stager->state, source, to + x * patch->pitch[xnn_width], count);
     } else {
       memcpy(to + x * patch->pitch[xnn_width], source, count * patch->element_size);

@@ -20,7 +20,7 @@ XNN_INLINE bool is_used(const struct xnn_sparse_matrix* m, size_t block, size_t 
 
 void xnn_sparse_densities(const struct xnn_sparse_matrix* matrix, float densities[3]) {
   const size_t total = xnn_ceil_div(matrix->n, XNN_SPARSE_TEAM) * matrix->k, samples = xnn_min(total, SAMPLES);
-  size_t used[3] = {0}, seen = 0;
+  size_t used[3] = {}, seen = 0;
   for (size_t s = 0; s < samples; s++) {
     // One from each equal part, at a place that follows no pattern of the pruning.
     const size_t position = s * total / samples + (s * s * 0x9E3779B1 >> 16) % (total / samples);
@@ -58,7 +58,7 @@ struct usage {
 // sign if it has any bit, and a product gathers the signs.
 XNN_INLINE uint64_t nonzero_bits(const enum xnn_type type, const void* weights) {
   const uint64_t magnitudes = type == xnn_f16 ? 0x7FFF7FFF7FFF7FFF : 0x7FFFFFFF7FFFFFFF;
-  uint64_t words[2] = {0};
+  uint64_t words[2] = {};
   memcpy(words, weights, 4 * xnn_type_size(type));
   for (size_t i = 0; i < 2; i++) words[i] = ((words[i] & magnitudes) + magnitudes) & ~magnitudes;
   if (type == xnn_f16) return words[0] * 0x200040008001 >> 60;
@@ -69,7 +69,7 @@ static struct usage usage_of(const struct part* part, size_t first) {
   const struct xnn_sparse_matrix* m = part->matrix;
   const size_t length = xnn_length(part->inputs), block = part->layout->block, size = xnn_type_size(m->type);
   const size_t in_fours = m->k_stride == 1 ? length / 4 * 4 : 0;
-  struct usage usage = {0};
+  struct usage usage = {};
   for (size_t j = first; j < xnn_min(first + block, m->n); j++) {
     const char* row = xnn_at(m->weights, (j * m->n_stride + part->inputs.begin) * size);
     for (size_t start = 0; start < in_fours; start += 64) {
@@ -90,7 +90,7 @@ static struct usage usage_of(const struct part* part, size_t first) {
 // Busiest first. Units past the last channel, which fill the last team, have no inputs.
 static void sort_units(const struct part* part, size_t count, struct unit* sorted) {
   const size_t block = part->layout->block;
-  uint16_t counts[XNN_SPARSE_MAX_WINDOW] = {0}, with_count[XNN_SPARSE_MAX_SLAB + 1] = {0};
+  uint16_t counts[XNN_SPARSE_MAX_WINDOW] = {}, with_count[XNN_SPARSE_MAX_SLAB + 1] = {};
   for (size_t u = 0; u < count; u++) {
     const struct usage usage = usage_of(part, part->outputs.begin + u * block);
     for (size_t w = 0; w < XNN_COUNT(usage.words); w++) counts[u] += __builtin_popcountll(usage.words[w]);
@@ -107,7 +107,7 @@ static void enter_unit(const struct part* part, struct unit unit, size_t member,
   const size_t channels = xnn_min(block, xnn_minus_or_zero(m->n, first)), shift = 8 * (member / block);
   for (size_t b = 0; b < block; b++) {
     team->outputs_and_steps |= (uint64_t)(unit.first + b) << (8 * (member + b));
-    if (b < channels && m->bias != NULL) team->bias[member + b] = value_at(m->bias, m->bias_type, first + b);
+    if (b < channels && m->bias != nullptr) team->bias[member + b] = value_at(m->bias, m->bias_type, first + b);
   }
   const struct usage usage = usage_of(part, first);
   struct xnn_sparse_pair* pairs = (struct xnn_sparse_pair*)(team + 1);
@@ -126,12 +126,12 @@ static void enter_unit(const struct part* part, struct unit unit, size_t member,
 // Returns `size` with the part added.
 static size_t pack_part(const struct part* part, void* packed, size_t size) {
   const size_t block = part->layout->block, members = xnn_round_up(xnn_length(part->outputs), XNN_SPARSE_TEAM);
-  struct unit units[XNN_SPARSE_MAX_WINDOW] = {0};
+  struct unit units[XNN_SPARSE_MAX_WINDOW] = {};
   sort_units(part, members / block, units);
   for (size_t first = 0; first < members; first += XNN_SPARSE_TEAM) {
     const size_t steps = units[first / block].count;
     const size_t bytes = sizeof(struct xnn_sparse_team) + xnn_ceil_div(steps, 2) * sizeof(struct xnn_sparse_pair);
-    if (packed != NULL) {
+    if (packed != nullptr) {
       struct xnn_sparse_team* team = memset(xnn_at(packed, size), 0, bytes);
       team->outputs_and_steps = (uint64_t)steps << 32;
       for (size_t m = 0; m < XNN_SPARSE_TEAM; m += block) enter_unit(part, units[(first + m) / block], m, team);
@@ -144,13 +144,13 @@ static size_t pack_part(const struct part* part, void* packed, size_t size) {
 size_t xnn_pack_sparse(const struct xnn_sparse_matrix* matrix, const struct xnn_sparse_layout* layout, void* packed) {
   size_t size = xnn_ceil_div(matrix->n, layout->window) * sizeof(uint64_t);
   for (size_t j = 0; j < matrix->n; j += layout->window) {
-    if (packed != NULL) ((uint64_t*)packed)[j / layout->window] = size;
+    if (packed != nullptr) ((uint64_t*)packed)[j / layout->window] = size;
     for (size_t i = 0; i < matrix->k; i += layout->slab) {
       const struct part part = {
           matrix, layout, {j, xnn_min(j + layout->window, matrix->n)}, {i, xnn_min(i + layout->slab, matrix->k)}};
       size = pack_part(&part, packed, size);
     }
   }
-  if (packed != NULL) memset(xnn_at(packed, size), 0, sizeof(uint64_t));
+  if (packed != nullptr) memset(xnn_at(packed, size), 0, sizeof(uint64_t));
   return size + sizeof(uint64_t);
 }

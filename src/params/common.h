@@ -3,12 +3,15 @@
 #define XNN_PARAMS_COMMON_H_
 
 #include <math.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
 #include "xnn.h"
+
+#if !defined(__cplusplus) && __STDC_VERSION__ < 202311L
+#error "xnn is written in C23: build it with GCC 16 or clang 22"
+#endif
 
 #define XNN_INLINE static inline __attribute__((always_inline))
 #define XNN_NOINLINE static __attribute__((noinline))

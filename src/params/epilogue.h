@@ -34,7 +34,7 @@ static inline struct xnn_epilogue xnn_epilogue_at(struct xnn_epilogue e, size_t 
   e.output = xnn_at(e.output, row * e.output_stride + column * (e.steps & xnn_step_narrow ? 2 : 4));
   e.addend = (const float*)xnn_at(e.addend, row * e.addend_stride + column * sizeof(float));
   e.addend_columns = xnn_minus_or_zero(e.addend_columns, column);
-  if (e.slopes != NULL) e.slopes = (const float*)xnn_at(e.slopes, column * sizeof(float));
+  if (e.slopes != nullptr) e.slopes = (const float*)xnn_at(e.slopes, column * sizeof(float));
   return e;
 }
 

@@ -64,7 +64,7 @@ static void detect_features(bool has[isa_count]) {
 enum { scalar, isa_count };
 static const struct isa isas[isa_count] = {{&xnn_table_for_scalar, scalar}};
 
-static void detect_features(bool has[isa_count]) { (void)has; }
+static void detect_features(bool[isa_count]) {}
 #endif
 
 static pthread_once_t detection = PTHREAD_ONCE_INIT;
@@ -72,7 +72,7 @@ static struct xnn_cpu cpu = {.cores = 1, .l1_bytes = 32 << 10, .l2_bytes = 512 <
 static bool supported[isa_count] = {[scalar] = true};
 static struct xnn_kernels tables[isa_count];
 
-static void detect_caches(void) {
+static void detect_caches() {
   // cpuinfo prints a complaint if it cannot read these.
   if (access("/sys/devices/system/cpu/kernel_max", R_OK) != 0 || access("/proc/cpuinfo", R_OK) != 0) return;
   if (!cpuinfo_initialize() || cpuinfo_get_l1d_caches_count() == 0 || cpuinfo_get_l2_caches_count() == 0) return;
@@ -82,7 +82,7 @@ static void detect_caches(void) {
   cpu.l2_bytes = xnn_max(l2->size / xnn_or_one(l2->processor_count / threads_per_core), 128 << 10);
 }
 
-static void detect(void) {
+static void detect() {
   const long cores = sysconf(_SC_NPROCESSORS_ONLN);
   cpu.cores = cores > 0 ? (size_t)cores : 1;
   detect_caches();
@@ -92,25 +92,25 @@ static void detect(void) {
     supported[i] = supported[i] && supported[parent];
     tables[i] = *isas[i].own;
 #define INHERIT(family) \
-  if (tables[i].family == NULL) tables[i].family = tables[parent].family;
+  if (tables[i].family == nullptr) tables[i].family = tables[parent].family;
     XNN_KERNEL_FAMILIES(INHERIT)
   }
 }
 
-const struct xnn_cpu* xnn_cpu(void) {
+const struct xnn_cpu* xnn_cpu() {
   pthread_once(&detection, detect);
   return &cpu;
 }
 
-const char* xnn_isa_name(size_t index) { return index < isa_count ? isas[index].own->isa : NULL; }
+const char* xnn_isa_name(size_t index) { return index < isa_count ? isas[index].own->isa : nullptr; }
 
 const struct xnn_kernels* xnn_isa_kernels(size_t index) {
   pthread_once(&detection, detect);
-  return index < isa_count && supported[index] ? &tables[index] : NULL;
+  return index < isa_count && supported[index] ? &tables[index] : nullptr;
 }
 
 static xnn_result lower_cap(const char* field, const char* name, size_t* cap) {
-  if (name == NULL || name[0] == '\0') return xnn_ok;
+  if (name == nullptr || name[0] == '\0') return xnn_ok;
   size_t index = 0;
   while (index < isa_count && strcmp(name, xnn_isa_name(index)) != 0) index++;
   XNN_REQUIRE(index < isa_count, "%s is \"%s\", which is none of " ISA_NAMES, field, name);
@@ -122,7 +122,7 @@ xnn_result xnn_choose_kernels(const char* max_isa, const struct xnn_kernels** ke
   size_t index = isa_count - 1;
   XNN_TRY(lower_cap("max_isa", max_isa, &index));
   XNN_TRY(lower_cap("XNN_MAX_ISA", getenv("XNN_MAX_ISA"), &index));
-  while (xnn_isa_kernels(index) == NULL) index--;
+  while (xnn_isa_kernels(index) == nullptr) index--;
   *kernels = xnn_isa_kernels(index);
   return xnn_ok;
 }

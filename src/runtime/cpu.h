@@ -10,7 +10,7 @@ struct xnn_cpu {
   size_t l1_bytes, l2_bytes;  // Of data, for one core. They steer blocking, never results.
 };
 
-const struct xnn_cpu* xnn_cpu(void);
+const struct xnn_cpu* xnn_cpu();
 
 // The instruction sets of this build in rising order; NULL past the last.
 const char* xnn_isa_name(size_t index);

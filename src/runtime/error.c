@@ -5,11 +5,11 @@
 
 #include "src/params/common.h"
 
-static _Thread_local char last_error[XNN_MAX_ERROR_LENGTH];
+static thread_local char last_error[XNN_MAX_ERROR_LENGTH];
 
-const char* xnn_last_error(void) { return last_error; }
+const char* xnn_last_error() { return last_error; }
 
-const char* xnn_version(void) { return XNN_VERSION; }
+const char* xnn_version() { return XNN_VERSION; }
 
 void xnn_set_error(const char* format, ...) {
   char message[XNN_MAX_ERROR_LENGTH] = "";
@@ -21,7 +21,7 @@ void xnn_set_error(const char* format, ...) {
 }
 
 xnn_result xnn_read_sized(const char* name, const void* theirs, size_t size, void* ours, size_t our_size) {
-  XNN_REQUIRE(theirs != NULL, "%s is NULL", name);
+  XNN_REQUIRE(theirs != nullptr, "%s is NULL", name);
   for (size_t i = our_size; i < size; i++) {
     XNN_SUPPORT(((const char*)theirs)[i] == 0, "%s sets a field that is newer than xnn " XNN_VERSION, name);
   }

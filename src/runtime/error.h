@@ -23,7 +23,7 @@ void xnn_set_error(const char* format, ...) __attribute__((cold, format(printf, 
 #define XNN_SUPPORT(condition, ...) XNN_TRY((condition) ? xnn_ok : XNN_FAIL(xnn_unsupported, __VA_ARGS__))
 
 // Returns from the caller if an allocation, which sets its own message, gave NULL.
-#define XNN_ALLOCATED(pointer) XNN_TRY((pointer) != NULL ? xnn_ok : xnn_out_of_memory)
+#define XNN_ALLOCATED(pointer) XNN_TRY((pointer) != nullptr ? xnn_ok : xnn_out_of_memory)
 
 // Copies a struct that the caller was compiled with at `size` bytes into ours. Fields that it lacks are zero; fields
 // that we lack must be.

@@ -26,7 +26,7 @@
 static size_t forced_workers;
 
 struct counter {
-  _Alignas(2 * XNN_CACHE_LINE) size_t value;  // Processors fetch lines in pairs.
+  alignas(2 * XNN_CACHE_LINE) size_t value;  // Processors fetch lines in pairs.
 };
 
 // Each worker has a home share of every job, the same part from job to job so that its data stays in its cache. It
@@ -46,7 +46,7 @@ struct tiling {
   size_t row_units, row_parts, column_parts;
 };
 
-size_t xnn_worker_limit(void) { return forced_workers != 0 ? forced_workers : xnn_min(xnn_cpu()->cores, MAX_WORKERS); }
+size_t xnn_worker_limit() { return forced_workers != 0 ? forced_workers : xnn_min(xnn_cpu()->cores, MAX_WORKERS); }
 
 void xnn_force_workers(size_t workers) { forced_workers = workers; }
 
@@ -210,8 +210,8 @@ static size_t useful_workers(const struct xnn_schedule* schedule, pthreadpool_t 
 }
 
 xnn_result xnn_execute(const struct xnn_schedule* schedule, pthreadpool_t pool) {
-  const char* fault = NULL;
-  const size_t workers = pool != NULL ? useful_workers(schedule, pool) : 1;
+  const char* fault = nullptr;
+  const size_t workers = pool != nullptr ? useful_workers(schedule, pool) : 1;
   if (workers == 1) {
     const uint64_t mode = xnn_swap_float_mode(xnn_running_float_mode);
     for (size_t j = 0; j < schedule->job_count; j++) compute_whole(&schedule->jobs[j], schedule->scratch, &fault);
@@ -226,6 +226,6 @@ xnn_result xnn_execute(const struct xnn_schedule* schedule, pthreadpool_t pool) 
     for (size_t i = 0; i < workers; i++) team.claimed[i].value = 0;
     xnn_parallel_for(pool, workers, take_part, &team);
   }
-  XNN_REQUIRE(fault == NULL, "%s", fault);
+  XNN_REQUIRE(fault == nullptr, "%s", fault);
   return xnn_ok;
 }

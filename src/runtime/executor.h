@@ -46,7 +46,7 @@ struct xnn_schedule {
 };
 
 // The most threads that can be of use, which is the number of scratch blocks to allocate.
-size_t xnn_worker_limit(void);
+size_t xnn_worker_limit();
 
 // Makes xnn_worker_limit return `workers`, and even the smallest jobs run in parallel. 0 undoes it. For tests.
 void xnn_force_workers(size_t workers);

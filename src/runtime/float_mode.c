@@ -15,7 +15,7 @@ uint64_t xnn_swap_float_mode(uint64_t mode) {
 }
 
 #if defined(__x86_64__)
-void xnn_protect_f16_denormals(void) {
+void xnn_protect_f16_denormals() {
   typedef uint16_t halves __attribute__((vector_size(16)));
   halves smallest = {1};
   const uint64_t mode = xnn_swap_float_mode(xnn_float_flushing);

@@ -19,7 +19,7 @@ extern uint64_t xnn_running_float_mode;
 
 #if defined(__x86_64__)
 // Call once, before any run, if there is F16C. Processors convert f16 denormals in any mode, but qemu 7.2 flushes them.
-void xnn_protect_f16_denormals(void);
+void xnn_protect_f16_denormals();
 #endif
 
 #endif  // XNN_RUNTIME_FLOAT_MODE_H_

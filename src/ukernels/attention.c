@@ -89,7 +89,7 @@ XNN_INLINE void weigh_strip(const int vectors, struct xnn_lanes scores, struct x
     factors[j] = weight_of(vf32_load(kept), finite_maximum(maxima[j]));
     vf32_store(kept, maxima[j]);
     maxima[j] = finite_maximum(maxima[j]);
-    totals[j] = (vf32){0};
+    totals[j] = (vf32){};
   }
   for (float* line = scores.data; line != end; line += width) {
     XNN_UNROLL for (int j = 0; j < vectors; j++) {
@@ -136,7 +136,7 @@ XNN_INLINE void sum_tile(const struct shape s, const struct xnn_lane_product* p,
   XNN_UNROLL for (int i = 0; i < s.mr; i++) {
     a[i] = (const char*)(p->matrix.data + row * stride + (has_row(s, p, row, i) ? i * stride : 0));
   }
-  XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] = (vf32){0};
+  XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] = (vf32){};
   const size_t width = (size_t)s.nv * VLANES, step = p->matrix.column_stride * sizeof(float);
   const float *line = p->panel.data, *end = line + p->panel.length * width;
   size_t offset = 0;
@@ -157,9 +157,9 @@ XNN_INLINE void sum_tile(const struct shape s, const struct xnn_lane_product* p,
 
 XNN_INLINE void weigh_tile(const struct shape s, const struct xnn_lane_product* p, size_t row, vf32* sums,
                            float* weights, struct ending* e) {
-  if (e->mask != NULL || !has_row(s, p, row, 1)) {
+  if (e->mask != nullptr || !has_row(s, p, row, 1)) {
     XNN_UNROLL for (int i = 0; i < s.mr; i++) {
-      const float mask = !has_row(s, p, row, i) ? -INFINITY : e->mask != NULL ? e->mask[row + i] : 0;
+      const float mask = !has_row(s, p, row, i) ? -INFINITY : e->mask != nullptr ? e->mask[row + i] : 0;
       XNN_UNROLL for (int j = 0; j < s.nv; j++) sums[i * s.nv + j] += mask;
     }
   }
@@ -239,7 +239,7 @@ static void multiply_in_lanes(const struct xnn_lane_product* product, bool adds)
 
 // Lean tiles leave exponents, since 16 registers do not hold the sums beside the constants of the exponential.
 XNN_INLINE void raise_lines(const int vectors, struct xnn_lanes exponents, vf32* totals) {
-  vf32 sums[PANEL_VECTORS] = {0};
+  vf32 sums[PANEL_VECTORS] = {};
   for (size_t p = 0; p < exponents.length; p++) {
     XNN_UNROLL for (int j = 0; j < vectors; j++, exponents.data += VLANES) {
       const vf32 weight = vf32_exp2(vf32_load(exponents.data));
@@ -256,7 +256,7 @@ static bool try_weighing(const struct xnn_lane_product* scores, const float* mas
   struct ending trial = {.kind = weighed, .mask = mask};
   for (size_t j = 0; j < vectors; j++) {
     const vf32 kept = vf32_load(softmax->maxima + j * VLANES);
-    trial.maxima[j] = vf32_select(vf32_equal(kept, vf32_splat(-INFINITY)), (vf32){0}, kept);
+    trial.maxima[j] = vf32_select(vf32_equal(kept, vf32_splat(-INFINITY)), (vf32){}, kept);
   }
   compute_tiles(scores, &trial);
   if (LEAN_TILES && vectors == 2) raise_lines(2, scores->result, trial.totals);
@@ -327,7 +327,7 @@ XNN_INLINE void dot_columns(const struct xnn_thin_product* t, size_t column, siz
     const float* a = t->a + i * t->a_stride;
     for (size_t j = i; j < VLANES; j += t->m) prefetch_row(b, j + KEYS_AHEAD, t->n_stride, t->k);
     vf32 sums[VLANES];
-    XNN_UNROLL for (size_t j = 0; j < VLANES; j++) sums[j] = (vf32){0};
+    XNN_UNROLL for (size_t j = 0; j < VLANES; j++) sums[j] = (vf32){};
     size_t p = 0;
     for (; p + VLANES <= t->k; p += VLANES) dot_step(sums, a + p, b + p, t->n_stride, columns, VLANES);
     if (p < t->k) dot_step(sums, a + p, b + p, t->n_stride, columns, t->k - p);
@@ -340,7 +340,7 @@ XNN_INLINE void dot_columns(const struct xnn_thin_product* t, size_t column, siz
 XNN_INLINE void combine_tile(const int rows, const int vectors, const struct xnn_thin_product* t, size_t row,
                              size_t column, size_t lanes) {
   vf32 sums[3][STRIP_VECTORS];
-  XNN_UNROLL for (int i = 0; i < rows * vectors; i++) sums[i / vectors][i % vectors] = (vf32){0};
+  XNN_UNROLL for (int i = 0; i < rows * vectors; i++) sums[i / vectors][i % vectors] = (vf32){};
   const float *a = t->a + row * t->a_stride, *b = t->b + column;
   for (size_t p = 0; p < t->k; p++, b += t->k_stride) {
     if (row == 0 && column == 0) prefetch_row(b, KEYS_AHEAD, t->k_stride, t->n);
@@ -378,11 +378,11 @@ static void multiply_thin(const struct xnn_thin_product* product) {
 
 static void weigh_row(float* scores, const float* mask, size_t count, const struct xnn_running_softmax* softmax) {
   const vf32 before = vf32_splat(*softmax->maxima);
-  vf32 maximum = before, total = {0};
+  vf32 maximum = before, total = {};
   for (size_t i = 0; i < count; i += VLANES) {
     const size_t lanes = xnn_min(count - i, VLANES);
     vf32 score = vf32_load(scores + i);
-    if (mask != NULL) score += vf32_load_n(mask + i, lanes);
+    if (mask != nullptr) score += vf32_load_n(mask + i, lanes);
     score = vf32_select(vmask_first(lanes), score, vf32_splat(-INFINITY));
     vf32_store(scores + i, score);
     maximum = vf32_at_least(maximum, score);

@@ -137,11 +137,11 @@ XNN_INLINE vf32 vf32_power(vf32 a, vf32 b) {
 }
 
 // Defines the kernel `name` from a formula in a and b.
-#define KERNEL(name, loop, compares, type, formula)                                           \
-  XNN_INLINE vf32 name##_of(vf32 first, vf32 second, const void* p __attribute__((unused))) { \
-    const type a = (type)first, b = (type)second;                                             \
-    return (vf32)(formula);                                                                   \
-  }                                                                                           \
+#define KERNEL(name, loop, compares, type, formula)                                    \
+  XNN_INLINE vf32 name##_of(vf32 first, vf32 second, [[maybe_unused]] const void* p) { \
+    const type a = (type)first, b = (type)second;                                      \
+    return (vf32)(formula);                                                            \
+  }                                                                                    \
   static void name(const struct xnn_map* map, const void* params) { loop(name##_of, compares, map, params); }
 
 KERNEL(add, map_floats, false, vf32, a + b)
@@ -193,7 +193,7 @@ KERNEL(multiply_i32, map_i32, false, vu32, (a * b))
 KERNEL(minimum_i32, map_i32, false, vi32, vi32_min(a, b))
 KERNEL(maximum_i32, map_i32, false, vi32, vi32_max(a, b))
 KERNEL(squared_difference_i32, map_i32, false, vu32, (a - b) * (a - b))
-KERNEL(prelu_i32, map_i32, false, vu32, vi32_select(vi32_less((vi32)a, vi32_splat(0)), (vi32)(a* b), (vi32)a))
+KERNEL(prelu_i32, map_i32, false, vu32, vi32_select(vi32_less((vi32)a, vi32_splat(0)), (vi32)(a * b), (vi32)a))
 KERNEL(equal_i32, map_i32, true, vi32, truth(vi32_equal(a, b)))
 KERNEL(not_equal_i32, map_i32, true, vi32, truth(~vi32_equal(a, b)))
 KERNEL(less_i32, map_i32, true, vi32, truth(vi32_less(a, b)))
@@ -287,10 +287,10 @@ XNN_INLINE void select_as(const enum xnn_type type, struct xnn_map map) {
   }
 }
 
-static void select_8(const struct xnn_map* map, const void* p __attribute__((unused))) { select_as(xnn_u8, *map); }
-static void select_16(const struct xnn_map* map, const void* p __attribute__((unused))) { select_as(xnn_i16, *map); }
-static void select_32(const struct xnn_map* map, const void* p __attribute__((unused))) { select_as(xnn_i32, *map); }
-static void select_64(const struct xnn_map* map, const void* p __attribute__((unused))) { select_as(xnn_i64, *map); }
+static void select_8(const struct xnn_map* map, const void*) { select_as(xnn_u8, *map); }
+static void select_16(const struct xnn_map* map, const void*) { select_as(xnn_i16, *map); }
+static void select_32(const struct xnn_map* map, const void*) { select_as(xnn_i32, *map); }
+static void select_64(const struct xnn_map* map, const void*) { select_as(xnn_i64, *map); }
 
 // Each store runs over into what the next one rewrites.
 XNN_INLINE void spread_as(const enum xnn_type type, size_t count, size_t times, const void* input, void* output) {
@@ -322,7 +322,7 @@ static void spread(size_t element_size, size_t count, size_t times, const void* 
 XNN_KERNELS(binary) = {
     .floats = {add, subtract, multiply, divide, minimum, maximum, squared_difference, power, prelu, floor_quotient,
                floor_remainder, equal, not_equal, less, less_equal},
-    .i32 = {add_i32, subtract_i32, multiply_i32, divide_i32, minimum_i32, maximum_i32, squared_difference_i32, NULL,
+    .i32 = {add_i32, subtract_i32, multiply_i32, divide_i32, minimum_i32, maximum_i32, squared_difference_i32, nullptr,
             prelu_i32, floor_quotient_i32, floor_remainder_i32, equal_i32, not_equal_i32, less_i32, less_equal_i32},
     .byte_minimum = byte_minimum,
     .byte_maximum = byte_maximum,

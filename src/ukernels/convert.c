@@ -28,7 +28,7 @@ XNN_INLINE void to_f32_by(const enum xnn_type type, size_t n, const void* input,
 
 XNN_INLINE void to_f32(const enum xnn_type type, size_t n, const void* input, float* output,
                        const struct xnn_conversion* conversion) {
-  struct xnn_conversion c = xnn_is_float(type) ? (struct xnn_conversion){0} : *conversion;
+  struct xnn_conversion c = xnn_is_float(type) ? (struct xnn_conversion){} : *conversion;
   if (xnn_is_8_bit(type) && c.factors[1] == 1) {
     c.factors[1] = 1;  // As a constant, it saves a multiplication.
     to_f32_by(type, n, input, output, c);
@@ -57,7 +57,7 @@ XNN_INLINE void store_real(const enum xnn_type type, void* p, vf32 v, size_t n, 
 
 XNN_INLINE void from_f32(const enum xnn_type type, size_t n, const float* input, void* output,
                          const struct xnn_conversion* conversion) {
-  const struct xnn_conversion c = xnn_is_float(type) ? (struct xnn_conversion){0} : *conversion;
+  const struct xnn_conversion c = xnn_is_float(type) ? (struct xnn_conversion){} : *conversion;
   const size_t size = xnn_type_size(type);
   size_t i = 0;
   for (; i + VLANES <= n; i += VLANES) store_real(type, xnn_at(output, i * size), vf32_load(input + i), VLANES, &c);
@@ -168,9 +168,9 @@ CONVERSION(i32_to_i64, widen_i32(n, input, output))
 CONVERSION(i64_to_i32, narrow_i64(n, input, output))
 
 XNN_KERNELS(convert) = {
-    .to_f32 = {copy_f32, from_f16, from_bf16, from_i8, from_u8, NULL, from_i16, from_i32, from_i64, from_bool,
+    .to_f32 = {copy_f32, from_f16, from_bf16, from_i8, from_u8, nullptr, from_i16, from_i32, from_i64, from_bool,
                from_c64},
-    .from_f32 = {copy_f32, to_f16, to_bf16, to_i8, to_u8, NULL, to_i16, to_i32, to_i64, to_bool, NULL},
+    .from_f32 = {copy_f32, to_f16, to_bf16, to_i8, to_u8, nullptr, to_i16, to_i32, to_i64, to_bool, nullptr},
     .i32_to_i64 = i32_to_i64,
     .i64_to_i32 = i64_to_i32,
 };

@@ -29,7 +29,7 @@ XNN_INLINE widest repeat_word(const void* p, size_t word) {
   } else {
     memcpy(&bits, p, 8);
   }
-  return bits + (widest){0};
+  return bits + (widest){};
 }
 
 XNN_INLINE void put(const bool fill, const size_t piece, widest pattern, const char* from, char* to, size_t at) {
@@ -59,7 +59,7 @@ XNN_INLINE void put_runs(const enum job job, const size_t piece, const int piece
   for (size_t j = 0; j < r.outer.count; j++) {
     const char* source = xnn_at(from, j * r.outer.from);
     char* target = xnn_at(to, j * r.outer.to);
-    widest pattern = job == job_fill ? repeat_word(source, r.word) : (widest){0};
+    widest pattern = job == job_fill ? repeat_word(source, r.word) : (widest){};
     for (size_t i = 0; i < r.inner.count; i++) {
       if (job == job_gather) source = xnn_at(from, r.offsets[i]);
       if (job == job_fill && r.inner.from != 0) pattern = repeat_word(source, r.word);
@@ -103,7 +103,7 @@ static void copy_runs(const struct xnn_copy* copy, const void* from, void* to) {
 }
 
 static void fill_runs(const struct xnn_copy* copy, const void* from, void* to) {
-  const struct runs r = {copy->run * copy->axes[0].count, copy->run, copy->axes[1], copy->axes[2], NULL};
+  const struct runs r = {copy->run * copy->axes[0].count, copy->run, copy->axes[1], copy->axes[2], nullptr};
   put_any_runs(job_fill, r, from, to);
 }
 

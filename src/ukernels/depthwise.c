@@ -119,7 +119,7 @@ XNN_INLINE void sum_windows(const struct variant v, const int width, vf32* sums,
                             const struct tile* t) {
   const size_t multiplier = v.spreads ? a->multiplier : 1, first = t->channel / multiplier;
   const size_t lanes = v.spreads ? (t->channel + t->lanes - 1) / multiplier + 1 - first : t->lanes;
-  vi32 source = {0};
+  vi32 source = {};
   for (size_t lane = 0, next = (first + 1) * multiplier - t->channel; v.spreads && lane + 1 < lanes; lane++) {
     source += vi32_select(vmask_first(next + lane * multiplier), vi32_splat(0), vi32_splat(1));
   }
@@ -197,7 +197,7 @@ XNN_INLINE void convolve_tile(const struct variant v, const struct size s, const
 
 XNN_INLINE void convolve_channels(const struct variant v, const int width, const struct xnn_depthwise_args* a,
                                   const struct place* place) {
-  struct tile t = {0};
+  struct tile t = {};
   size_t c = a->channels.begin;
   const bool pairs = TOGETHER == 2 && (v.taps == 3 || v.taps == 5);
   for (; pairs && c + 2 * VLANES <= a->channels.end; c += 2 * VLANES, t.weight_offset += 2 * a->block_step) {
@@ -301,5 +301,5 @@ static const struct xnn_depthwise_kernel kernels[] = {VARIANTS(ENTRY)};
 #if VMASKED
 XNN_KERNELS(depthwise) = {VLANES, TOGETHER, kernels, XNN_COUNT(kernels), XNN_ISA_NAME " depthwise_3x3", depthwise_3x3};
 #else
-XNN_KERNELS(depthwise) = {VLANES, TOGETHER, kernels, XNN_COUNT(kernels), NULL, NULL};
+XNN_KERNELS(depthwise) = {VLANES, TOGETHER, kernels, XNN_COUNT(kernels), nullptr, nullptr};
 #endif

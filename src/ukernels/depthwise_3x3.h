@@ -52,8 +52,9 @@ XNN_INLINE void finish_column(const int lines, vf32* sums, const struct xnn_dept
   if (steps & xnn_step_hard_swish) {
     XNN_UNROLL for (int i = 0; i < lines; i++) sums[i] = vf32_hard_swish(sums[i]);
   } else if (steps & xnn_step_prelu) {
-    const vf32 slope = e->slopes != NULL ? vf32_load_masked(xnn_f32, e->slopes + run->block * VLANES, run->tap_lanes[1])
-                                         : vf32_splat(e->slope);
+    const vf32 slope = e->slopes != nullptr
+                           ? vf32_load_masked(xnn_f32, e->slopes + run->block * VLANES, run->tap_lanes[1])
+                           : vf32_splat(e->slope);
     XNN_UNROLL for (int i = 0; i < lines; i++) sums[i] = vf32_prelu(sums[i], slope);
   }
 }

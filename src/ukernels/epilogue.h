@@ -67,9 +67,9 @@ XNN_INLINE void activate_tile(const int rows, const int vectors, vf32* tile, con
                               size_t column, size_t last_lanes) {
   if (e->steps & xnn_step_prelu) {
     XNN_UNROLL for (int j = 0; j < vectors; j++) {
-      const vf32 slope = e->slopes == NULL ? vf32_splat(e->slope)
-                                           : vf32_load_n(e->slopes + column + (size_t)j * VLANES,
-                                                         j + 1 == vectors ? last_lanes : VLANES);
+      const vf32 slope = e->slopes == nullptr ? vf32_splat(e->slope)
+                                              : vf32_load_n(e->slopes + column + (size_t)j * VLANES,
+                                                            j + 1 == vectors ? last_lanes : VLANES);
       XNN_UNROLL for (int i = 0; i < rows; i++) tile[i * vectors + j] = vf32_prelu(tile[i * vectors + j], slope);
     }
   } else if (e->steps & xnn_step_hard_swish) {

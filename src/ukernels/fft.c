@@ -30,7 +30,7 @@ static void load_rows(const struct xnn_fft_args* a, size_t rows, const char* inp
     vf32 v[VLANES];
     XNN_UNROLL for (size_t i = 0; i < VLANES; i++) {
       const void* p = xnn_at(input, xnn_min(i, rows - 1) * a->input_stride + first * sizeof(float));
-      v[i] = n == VLANES ? vf32_load(p) : n != 0 ? vf32_load_n(p, n) : (vf32){0};
+      v[i] = n == VLANES ? vf32_load(p) : n != 0 ? vf32_load_n(p, n) : (vf32){};
     }
     vf32_transpose(v);
     XNN_UNROLL for (size_t i = 0; i < VLANES; i++) {

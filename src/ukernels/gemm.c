@@ -96,5 +96,6 @@ static void widening_3_by_2(const struct xnn_gemm_args* g) {
 
 static const struct xnn_gemm_tile widening_tile = TILE(widening_3_by_2, xnn_f32, 8, 3, 2);
 
-XNN_KERNELS(gemm_widening) = {{VLANES, &widening_tile, 1, pack_run, NULL, xnn_f16}, {VLANES + 1, VLANES * 3 / 2 + 1}};
+XNN_KERNELS(gemm_widening) = {{VLANES, &widening_tile, 1, pack_run, nullptr, xnn_f16},
+                              {VLANES + 1, VLANES * 3 / 2 + 1}};
 #endif

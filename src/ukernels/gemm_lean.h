@@ -92,7 +92,7 @@ XNN_INLINE const char* multiply_lean_tile(const struct shape s, const struct pan
   p = (const void*)xnn_opaque(p);
   row = xnn_opaque_size(row);
   const char* a[MAX_TILE_ROWS];
-  if (p->g.a.row_offsets != NULL) {
+  if (p->g.a.row_offsets != nullptr) {
     XNN_UNROLL for (int i = 0; i < s.mr; i++) a[i] = xnn_opaque(xnn_at(p->g.a.data, p->g.a.row_offsets[row + i]));
   } else {
     a[0] = xnn_at(p->g.a.data, row * p->g.a.stride);
@@ -102,7 +102,7 @@ XNN_INLINE const char* multiply_lean_tile(const struct shape s, const struct pan
   const float* initial = xnn_at(p->g.initial, row * p->g.initial_stride);
   XNN_UNROLL for (int i = 0; i < s.mr * s.nv * s.panels; i++) {
     if (s.kr == 1 && i != 0 && i % vectors == 0) initial = next_row(initial, p->g.initial_stride);
-    sums[i] = s.kr == 1 ? vf32_load(initial + i % vectors * VLANES) : (vf32){0};
+    sums[i] = s.kr == 1 ? vf32_load(initial + i % vectors * VLANES) : (vf32){};
   }
   ahead = sum_runs(s, p, a, ahead, sums);
   p = (const void*)xnn_opaque(p);

@@ -19,7 +19,7 @@ XNN_INLINE void load_block(const struct xnn_gemm_pack_args* p, size_t column, si
   if (lines == VLANES && length == VLANES) {
     for (size_t i = 0; i < VLANES; i++) block[i] = load_weights(p, first + i * stride, VLANES);
   } else {
-    for (size_t i = 0; i < VLANES; i++) block[i] = i < lines ? load_weights(p, first + i * stride, length) : (vf32){0};
+    for (size_t i = 0; i < VLANES; i++) block[i] = i < lines ? load_weights(p, first + i * stride, length) : (vf32){};
   }
   if (by_column) vf32_transpose(block);
 }

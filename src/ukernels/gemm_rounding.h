@@ -14,7 +14,7 @@ XNN_INLINE void round_rows(rounding_fn* narrow, const float* values, uint16_t* r
   }
   for (; i < count; i += VLANES) {
     const size_t lanes = xnn_min(count - i, VLANES);
-    vbytes_store_n(rounded + i, narrow(vf32_load_n(values + i, lanes), (vf32){0}), 2 * lanes);
+    vbytes_store_n(rounded + i, narrow(vf32_load_n(values + i, lanes), (vf32){}), 2 * lanes);
   }
 }
 

@@ -185,7 +185,7 @@ XNN_INLINE void multiply_tile(const struct shape s, const struct xnn_gemm_args* 
   const int vectors = s.nv * s.panels, folded_vectors = s.kr == 1 ? vectors : s.nv / 2 + 1;
   const size_t step_bytes = (size_t)s.nv * (s.weight_type == xnn_f16 ? VBYTES / 2 : VBYTES);
   const char* a[MAX_TILE_ROWS];
-  if (g->a.row_offsets != NULL) {
+  if (g->a.row_offsets != nullptr) {
     XNN_UNROLL for (int i = 0; i < s.mr; i++) a[i] = xnn_at(g->a.data, g->a.row_offsets[row + i]);
   } else {
     XNN_UNROLL for (int i = 0; i < s.mr; i++) a[i] = xnn_at(g->a.data, (row + i) * g->a.stride);
@@ -197,7 +197,7 @@ XNN_INLINE void multiply_tile(const struct shape s, const struct xnn_gemm_args* 
   XNN_UNROLL for (int i = 0; i < s.mr; i++) {
     first = VBY_LANE ? next_row(first, i != 0 ? g->initial_stride : 0) : xnn_at(initial, i * g->initial_stride);
     XNN_UNROLL for (int j = 0; j < vectors; j++) {
-      sums[i * vectors + j] = s.kr == 1 ? vf32_load(first + j * VLANES) : (vf32){0};
+      sums[i * vectors + j] = s.kr == 1 ? vf32_load(first + j * VLANES) : (vf32){};
     }
 #if VBY_LANE
     if (s.sum_type == xnn_f16) narrow_sums(s, sums + i * vectors);

@@ -57,7 +57,7 @@ static void ramp_bytes(const struct xnn_map* map, const void* params) {
   }
 }
 #else
-#define ramp_bytes NULL
+#define ramp_bytes nullptr
 #endif
 
 static void look_up_words(const struct xnn_map* map, const void* params) {

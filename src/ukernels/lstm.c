@@ -118,7 +118,7 @@ static void find_gate(const struct xnn_lstm_args* a, const struct xnn_lstm_row* 
   const int32_t* input = (const int32_t*)row->input_sums + gate * a->units + units.begin;
   const int32_t* recurrent = (const int32_t*)row->recurrent_sums + gate * a->units + units.begin;
   const struct xnn_fixed_factor input_factor = a->input_factors[gate], recurrent_factor = a->recurrent_factors[gate];
-  if (xnn_length(units) < BLOCK) *block = (union block){0};
+  if (xnn_length(units) < BLOCK) *block = (union block){};
   for (size_t i = 0; i < xnn_length(units); i += VLANES) {
     const vi32 first = limit(scale(vbytes_load(input + i), input_factor), INT16_MIN, INT16_MAX);
     const vi32 second = limit(scale(vbytes_load(recurrent + i), recurrent_factor), -(1 << 16), 1 << 16);

@@ -67,7 +67,7 @@ XNN_INLINE void normalize_group(const enum xnn_type type, const struct xnn_map* 
                                 const struct xnn_normalize_params* p) {
   const size_t length = map->columns, stride = map->inputs[0].stride;
   const void* x = xnn_at(map->inputs[0].data, first * stride);
-  vf32 parts[VLANES], means = {0};
+  vf32 parts[VLANES], means = {};
   if (p->function == xnn_norm_layer) {
     for (size_t i = 0; i < count; i++)
       parts[i] = row_sum(elements, type, &(struct row){.x = xnn_at(x, i * stride)}, length);
@@ -84,10 +84,10 @@ XNN_INLINE void normalize_group(const enum xnn_type type, const struct xnn_map* 
   const bool epsilon_is_tiny = (p->function == xnn_norm_l2 ? p->epsilon * p->epsilon : p->epsilon) < LEAST_SQUARES;
   for (size_t i = 0; i < count; i++) {
     void* y = xnn_at(map->output, (first + i) * map->output_stride);
-    struct row r = {xnn_at(x, i * stride), p->scale, p->bias, means[i], factors[i], {0}};
+    struct row r = {xnn_at(x, i * stride), p->scale, p->bias, means[i], factors[i], {}};
     const bool small = epsilon_is_tiny && sums[i] < LEAST_SQUARES && fabsf(r.mean) < 1;
     if (type == xnn_f32 && (small || !(sums[i] < INFINITY))) r = rescaled(p, r, length, y, small);
-    if (r.scale != NULL) {
+    if (r.scale != nullptr) {
       row_store(affine, type, &r, length, y);
     } else {
       row_store(normalized, type, &r, length, y);

@@ -26,7 +26,7 @@ XNN_INLINE bool is_tuned(variant v) {
   return VLANES > 1 && (type_of(v) != xnn_f16 || XNN_TAKES_F16) && (v != xnn_max_8_bit || !VMASKED);
 }
 
-XNN_INLINE vi32 each_byte(int32_t byte) { return (vi32)((uint8_t)byte + (vu8){0}); }
+XNN_INLINE vi32 each_byte(int32_t byte) { return (vi32)((uint8_t)byte + (vu8){}); }
 
 // The maximum of f16 is that of integer ranks, in which minus infinity is the least and every NaN is above infinity.
 #define NANS_OF_A_SIGN 0x3FF
@@ -42,8 +42,8 @@ XNN_INLINE vi16 clamped_f16(vi16 rank, const uint16_t bounds[2]) {
 }
 
 XNN_INLINE vi32 first_value(variant v, const struct xnn_pool_args* a) {
-  if (v == xnn_max_f16) return (vi32)(a->start == 0 ? rank_of((vi16){0}) : vi16_splat(INT16_MIN));
-  if (is_average(v)) return (vi32){0};
+  if (v == xnn_max_f16) return (vi32)(a->start == 0 ? rank_of((vi16){}) : vi16_splat(INT16_MIN));
+  if (is_average(v)) return (vi32){};
   if (v == xnn_max_bytes) return each_byte((int32_t)(a->start > a->bounds.min ? a->start : a->bounds.min) ^ a->flip);
   return v == xnn_max_8_bit ? vi32_splat((int32_t)a->start + a->flip) : (vi32)vf32_splat(a->start);
 }
@@ -54,13 +54,6 @@ XNN_INLINE vi32 load(variant v, const struct xnn_pool_args* a, const void* p, si
   return type_of(v) == xnn_u8 ? vi32_load_as(xnn_u8, p, n) ^ a->flip : (vi32)vf32_load_as(type_of(v), p, n);
 }
 
-XNN_INLINE vi32 combine(variant v, vi32 x, vi32 y) {
-  if (v == xnn_max_f16) return (vi32)vi16_max((vi16)x, (vi16)y);
-  if (v == xnn_max_bytes) return vbytes_max(x, y);
-  if (type_of(v) == xnn_u8) return is_average(v) ? x + y : vi32_max(x, y);
-  return (vi32)(is_average(v) ? (vf32)x + (vf32)y : vf32_max((vf32)x, (vf32)y));
-}
-
 // On x86 without masks, a maximum that keeps NaN takes three instructions.
 #if defined(__x86_64__) && !VMASKED
 #define MAX_IS_SLOW true
@@ -68,8 +61,24 @@ XNN_INLINE vi32 combine(variant v, vi32 x, vi32 y) {
 #define MAX_IS_SLOW false
 #endif
 
+// Seeing that floats come from integers, gcc would take their maximum by comparing and blending.
+XNN_INLINE vf32 as_floats(vi32 bits) {
+  vf32 floats = (vf32)bits;
+#if MAX_IS_SLOW && VLANES > 1 && !defined(__clang__)
+  __asm__("" : "+x"(floats));
+#endif
+  return floats;
+}
+
+XNN_INLINE vi32 combine(variant v, vi32 x, vi32 y) {
+  if (v == xnn_max_f16) return (vi32)vi16_max((vi16)x, (vi16)y);
+  if (v == xnn_max_bytes) return vbytes_max(x, y);
+  if (type_of(v) == xnn_u8) return is_average(v) ? x + y : vi32_max(x, y);
+  return (vi32)(is_average(v) ? (vf32)x + (vf32)y : vf32_max(as_floats(x), as_floats(y)));
+}
+
 XNN_INLINE vi32 combine_maybe_losing_nan(variant v, const bool may_lose, vi32 x, vi32 y) {
-  return may_lose ? (vi32)vf32_at_least((vf32)x, (vf32)y) : combine(v, x, y);
+  return may_lose ? (vi32)vf32_at_least(as_floats(x), as_floats(y)) : combine(v, x, y);
 }
 
 XNN_INLINE void finish(variant v, const struct xnn_pool_args* a, vi32 x, void* p, size_t n) {
@@ -215,7 +224,7 @@ XNN_INLINE void pool_global(variant v, const struct xnn_pool_args* args, const v
   const struct xnn_pool_args a = *args;
   const size_t lanes = lanes_of(v), size = xnn_type_size(type_of(v));
   const bool tiled = is_tuned(v) && is_average(v);  // Networks seldom take a global maximum.
-  size_t offsets[GLOBAL_TILE] = {0};
+  size_t offsets[GLOBAL_TILE] = {};
   if (a.channels < lanes) {
     global_tile(v, 1, &a, input, offsets, output, a.channels);
     return;

@@ -22,9 +22,8 @@ static void slide_5_by_2(const args* d) { for_each_strip(d, slide_strip, 5, 2); 
 #if defined(__aarch64__) && VDOT_DEPTH == 2
 
 // NEON multiplies and widens in one step, so it needs no zipping.
-XNN_INLINE void add_taps(const args* d, const struct strip* strip, const int rows, vi32 sums[][4], const char* input,
+XNN_INLINE void add_taps(const args*, const struct strip*, const int rows, vi32 sums[][4], const char* input,
                          size_t row_step, const size_t* offsets, const char* weights) {
-  (void)d, (void)strip;
   vi32 low[2], high[2];
   vi16_load_parted(weights, low);
   vi16_load_parted(weights + 2 * VBYTES, high);
@@ -75,8 +74,7 @@ XNN_INLINE void any_rows(const args* d, struct strip strip, size_t row, const in
   }
 }
 
-XNN_INLINE size_t any_strip(const args* d, const struct strip* strip, size_t periods, int window, int stride) {
-  (void)periods, (void)window, (void)stride;
+XNN_INLINE size_t any_strip(const args* d, const struct strip* strip, size_t, int, int) {
   const int together = VREGISTERS != 32 ? 1 : VLANES == 4 && VDOT_DEPTH == 2 ? 4 : 3;
   size_t row = 0;
   for (; together > 1 && row + together <= d->rows; row += together) any_rows(d, *strip, row, together);

@@ -62,4 +62,4 @@ static const struct xnn_quantized_tile tiles[] = {TILES(TILE_ENTRY)};
 
 XNN_KERNELS(quantized_gemm) = {VLANES,           VDOT_DEPTH,       VDOT_TYPE,    tiles,
                                XNN_COUNT(tiles), pack_run,         stage,        sum_rows,
-                               quantize_rows,    TAKES_F16_SCALES, VDOT_SQUARES, NULL};
+                               quantize_rows,    TAKES_F16_SCALES, VDOT_SQUARES, nullptr};

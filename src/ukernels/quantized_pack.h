@@ -10,7 +10,7 @@
 // `count` adjacent weights as bytes, minus the offset. The rest of the vector is zero.
 XNN_NOINLINE vi32 fetch_adjacent(const struct xnn_quantized_pack_args* p, size_t index, size_t count) {
   static const uint8_t ones[VBYTES] = {[0 ... VBYTES - 1] = 0xFF};
-  vi32 v = {0};
+  vi32 v = {};
   if (p->type != xnn_i4) {
     v = vbytes_load_n(xnn_at(p->from, index), count);
   } else {
@@ -32,7 +32,7 @@ static void fetch_square(const struct xnn_quantized_pack_args* p, size_t column,
   if (p->k_stride == 1 && VLANES > 1) {
     for (size_t j = 0; j < VLANES; j++) {
       const size_t count = j < columns ? xnn_min(values, VLANES * VDOT_DEPTH) : 0;
-      const vi32 bytes = count != 0 ? fetch_adjacent(p, first + j * p->n_stride, count) : (vi32){0};
+      const vi32 bytes = count != 0 ? fetch_adjacent(p, first + j * p->n_stride, count) : (vi32){};
       square[j] = (vf32)(VDOT_DEPTH == 2 ? vi32_widen_u16(bytes) : bytes);
     }
     vf32_transpose(square);
@@ -45,7 +45,7 @@ static void fetch_square(const struct xnn_quantized_pack_args* p, size_t column,
   }
 }
 
-XNN_INLINE vi32 dot_ones(void) { return vi32_splat(VDOT_DEPTH == 4 ? 0x01010101 : 0x00010001); }
+XNN_INLINE vi32 dot_ones() { return vi32_splat(VDOT_DEPTH == 4 ? 0x01010101 : 0x00010001); }
 
 // The bytes of step i of a square in the order that the tiles read them, where the run has `left` steps from the
 // square's first.
@@ -64,7 +64,7 @@ static void pack_run(const struct xnn_quantized_pack_args* p) {
   const size_t bits = p->tile->bits, vectors = p->tile->nr / VLANES, halves = bits == 4 ? 2 : 1;
   const size_t size = bits == 16 ? stored_bytes(16) : stored_bytes(8);
   for (size_t j = 0; j < vectors; j++) {
-    vi32 sums = vbytes_load(p->sums + j * VLANES), previous = {0};
+    vi32 sums = vbytes_load(p->sums + j * VLANES), previous = {};
     for (size_t first = 0; first < p->steps; first += SQUARE_STEPS) {
       vf32 square[SQUARE_STEPS];
       fetch_square(p, j * VLANES, first, square);

@@ -32,7 +32,7 @@ static void stage(const void* state, const void* from, void* to, size_t count) {
   for (; i != count / VBYTES * VBYTES; i += VBYTES) {
     const vi32 bytes = (vi32)((vu8)vbytes_load(xnn_at(from, i)) ^ flip);
     XNN_UNROLL for (size_t half = 0; half < 2; half++) {
-      const vi16 values = (vi16)vblocks_zip(1, half, bytes, (vi32){0}) - zero_point;
+      const vi16 values = (vi16)vblocks_zip(1, half, bytes, (vi32){}) - zero_point;
       vbytes_store(xnn_at(to, i * VALUE_SIZE + half * VBYTES), (vi32)values);
     }
   }
@@ -46,7 +46,7 @@ static void stage(const void* state, const void* from, void* to, size_t count) {
 // Past the last row, the last row.
 XNN_INLINE const char* row_at(const struct xnn_rows* a, size_t row) {
   row = xnn_min(row, a->count - 1);
-  return xnn_at(a->data, a->row_offsets != NULL ? a->row_offsets[row] : row * a->stride);
+  return xnn_at(a->data, a->row_offsets != nullptr ? a->row_offsets[row] : row * a->stride);
 }
 
 XNN_INLINE vf32 add_integers(vf32 a, vf32 b) { return (vf32)vi32_add((vi32)a, (vi32)b); }
@@ -67,7 +67,7 @@ static void sum_rows(const struct xnn_rows* a, size_t runs, size_t run, int32_t 
     const char* from[VLANES];
     XNN_UNROLL for (int i = 0; i < VLANES; i++) {
       from[i] = row_at(a, row + i);
-      rows[i] = (vf32){0};
+      rows[i] = (vf32){};
     }
     for (size_t r = 0; r < runs; r++) {
       size_t offset = a->run_offsets[r];
@@ -92,10 +92,10 @@ XNN_INLINE vf32 lower(vf32 a, vf32 b) { return (vf32)vu32_max((vu32)a, (vu32)b);
 
 // The highest and the lowest of zero and each row's values.
 XNN_INLINE void find_ranges(const struct xnn_quantize_rows_args* q, size_t first, size_t count, vf32* high, vf32* low) {
-  vf32 highs[VLANES] = {0}, lows[VLANES] = {0};
+  vf32 highs[VLANES] = {}, lows[VLANES] = {};
   const size_t rest = q->run % VLANES;
   for (size_t i = 0; i < count; i++) {
-    vf32 most = {0}, least = vf32_splat(-0.0F);
+    vf32 most = {}, least = vf32_splat(-0.0F);
     for (size_t r = 0; r < q->runs; r++) {
       const float* x = xnn_at(row_at(&q->a, first + i), q->a.run_offsets[r]);
       const float* end = x + (q->run - rest);
@@ -105,7 +105,7 @@ XNN_INLINE void find_ranges(const struct xnn_quantize_rows_args* q, size_t first
         least = lower(least, lower(a, b));
       }
       if (x == end && rest == 0) continue;
-      const vf32 a = x != end ? vf32_load(x) : (vf32){0}, b = vf32_load_n(end, rest);
+      const vf32 a = x != end ? vf32_load(x) : (vf32){}, b = vf32_load_n(end, rest);
       most = higher(most, higher(a, b));
       least = lower(least, lower(a, b));
     }
@@ -129,7 +129,7 @@ XNN_NOINLINE void scatter_values(const struct xnn_quantize_rows_args* q, char* r
 XNN_INLINE void quantize_vector(const struct xnn_quantize_rows_args* q, const float* x, size_t count, size_t length,
                                 vf32 inverse, vi32 zero_point, char* row, size_t position) {
   static const uint8_t ones[VBYTES] = {[0 ... VBYTES - 1] = 0xFF};
-  vi32 four[4] = {0};
+  vi32 four[4] = {};
   XNN_UNROLL for (size_t j = 0; j < VDOT_DEPTH; j++) {
     if (j * VLANES < count) {
       four[j] = vi32_nearest(vf32_load_n(x + j * VLANES, xnn_min(count - j * VLANES, VLANES)) * inverse);
@@ -175,8 +175,8 @@ static void quantize_rows(const struct xnn_quantize_rows_args* args) {
     // Each end is scaled first, since their difference may overflow.
     const vf32 scale = vf32_at_least(high * (1.0F / 255) - low * (1.0F / 255), vf32_splat(FLT_MIN));
     const vmask finite = vf32_less(scale, vf32_splat(INFINITY));
-    const vf32 inverse = vf32_select(finite, 1 / scale, (vf32){0});
-    const vi32 zero_point = vi32_nearest(vf32_at_most(vf32_select(finite, -low * inverse, (vf32){0}), vf32_splat(255)));
+    const vf32 inverse = vf32_select(finite, 1 / scale, (vf32){});
+    const vi32 zero_point = vi32_nearest(vf32_at_most(vf32_select(finite, -low * inverse, (vf32){}), vf32_splat(255)));
     vf32_store_n(q.scales + q.first_row + first, vf32_select(finite, scale, vf32_splat(NAN)), count);
     vf32_store_n(q.zero_points + q.first_row + first, (vf32)(zero_point - (VDOT_TYPE == xnn_i8 ? 128 : 0)), count);
     for (size_t i = 0; i < count; i++) quantize_row(&q, first + i, inverse[i], zero_point[i]);

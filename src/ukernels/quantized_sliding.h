@@ -168,8 +168,8 @@ XNN_INLINE void finish_row(const struct pass p, const args* d, struct slider* s)
 XNN_INLINE void slide_down(const struct pass p, const args* d, struct slider* s) {
   const int last = (p.window - 1) / p.stride;
   s->line = -d->lines.begin;
-  s->middle = s->middle_pair = (vi32){0};
-  XNN_UNROLL for (int i = 0; i < MAX_WINDOW * 4; i++) s->sums[i / 4][i % 4] = (vi32){0};
+  s->middle = s->middle_pair = (vi32){};
+  XNN_UNROLL for (int i = 0; i < MAX_WINDOW * 4; i++) s->sums[i / 4][i % 4] = (vi32){};
   next_line(p, d, s);
   XNN_UNROLL for (int oldest = 0; oldest < last; oldest++) advance(p, d, s, oldest);
   for (size_t left = d->rows;;) {

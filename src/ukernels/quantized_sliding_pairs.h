@@ -67,9 +67,7 @@ XNN_INLINE void slide_down(const args* d, const struct strip* strip, const int w
   add_line(d, &s, window - 1, window - 1, stride);
 }
 
-XNN_INLINE size_t slide_strip(const args* d, const struct strip* strip, size_t periods, const int window,
-                              const int stride) {
-  (void)periods;
+XNN_INLINE size_t slide_strip(const args* d, const struct strip* strip, size_t, const int window, const int stride) {
   if (window == 3 && d->flip == 0 && d->lifted && packs_plainly(&d->requantization) && strip->bytes == VBYTES) {
     slide_down(d, strip, window, stride, true);
   } else {

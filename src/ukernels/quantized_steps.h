@@ -42,7 +42,7 @@ XNN_INLINE void prefetch_weights(const char* weights, const size_t bytes) {
 }
 
 XNN_INLINE void find_rows(const struct shape s, const struct xnn_rows* rows, size_t row, const char** a) {
-  if (rows->row_offsets != NULL) {
+  if (rows->row_offsets != nullptr) {
     XNN_UNROLL for (int i = 0; i < s.mr; i++) a[i] = xnn_at(rows->data, rows->row_offsets[row + i]);
   } else {
     XNN_UNROLL for (int i = 0; i < s.mr; i++) a[i] = xnn_at(rows->data, (row + i) * rows->stride);
@@ -138,19 +138,17 @@ XNN_INLINE void multiply_step(const struct shape s, vi32* sums, const char* cons
 #endif
 
 #if !VDOT_SQUARES
-XNN_INLINE void regroup_sums(const struct shape s, const vi32* sums, const bool to_squares) {
-  (void)s, (void)sums, (void)to_squares;
-}
+XNN_INLINE void regroup_sums(const struct shape, const vi32*, const bool) {}
 #endif
 
 // The outliers that follow a panel's weights, or NULL if it has none.
 XNN_INLINE const struct xnn_outliers* outliers_at(const struct xnn_quantized_gemm_args* g, const void* end) {
-  return g->has_outliers && ((const struct xnn_outliers*)end)->count != 0 ? end : NULL;
+  return g->has_outliers && ((const struct xnn_outliers*)end)->count != 0 ? end : nullptr;
 }
 
 XNN_INLINE void add_outliers(const struct shape s, vi32* sums, const char* const* a,
                              const struct xnn_quantized_gemm_args* g, const struct xnn_outliers* outliers) {
-  if (outliers == NULL) return;
+  if (outliers == nullptr) return;
   const char* weights = (const char*)(outliers + 1);
   size_t i = 0;
   do {
@@ -168,8 +166,7 @@ XNN_INLINE void add_outliers(const struct shape s, vi32* sums, const char* const
 
 // Returns the weights that follow. Arm cores forward a sum to the next dot product at once, so one row needs no care.
 XNN_INLINE const char* multiply_run(const struct shape s, vi32* sums, const char* const* a, size_t offset, size_t steps,
-                                    const char* weights, size_t ahead) {
-  (void)ahead;
+                                    const char* weights, size_t) {
   const int halves = s.bits == 4 ? 2 : 1;
   const size_t stored = s.nv * stored_bytes(s.bits);
   for (const size_t end = offset + steps / JOINT_STEPS * JOINT_STEPS * 4; offset != end; offset += JOINT_STEPS * 4) {
@@ -215,11 +212,12 @@ XNN_INLINE const char* multiply_one_row(const struct shape s, vi32* sums, const 
                                         size_t end, const char* weights, bool prefetches) {
   const int sets = s.nv >= 3 ? 2 : 4, halves = s.bits == 4 ? 2 : 1;
   const size_t bytes = sets / halves * s.nv * stored_bytes(s.bits);
-  vi32 partial[2 * MAX_TILE_VECTORS] = {0};
+  vi32 partial[2 * MAX_TILE_VECTORS] = {};
   for (; end - *offset >= (size_t)sets * 4; weights += bytes) {
     if (prefetches) prefetch_weights(weights, bytes);
     XNN_UNROLL for (int i = 0; i < sets; i++, *offset += 4) {
-      multiply_step(s, VDOT_DEPTH == 2 ? sums : partial + i * s.nv, a, *offset, weights + i / halves * s.nv * stored_bytes(s.bits), i % halves);
+      multiply_step(s, VDOT_DEPTH == 2 ? sums : partial + i * s.nv, a, *offset,
+                    weights + i / halves * s.nv * stored_bytes(s.bits), i % halves);
     }
   }
   XNN_UNROLL for (int i = 0; i < sets * s.nv; i++) sums[i % s.nv] = vi32_add(sums[i % s.nv], partial[i]);

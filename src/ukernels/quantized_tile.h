@@ -24,7 +24,7 @@ XNN_INLINE vi32 header_field(const struct shape s, const char* panel, const int 
 XNN_INLINE void start_sums(const struct shape s, vi32* sums, const struct xnn_quantized_gemm_args* g, size_t row,
                            const char* panel) {
   // On Arm, loading each row's first terms is cheaper than copying them.
-  if (VBY_LANE && s.kind == xnn_sums_to_bytes && XNN_LIKELY(g->row_terms == NULL)) {
+  if (VBY_LANE && s.kind == xnn_sums_to_bytes && XNN_LIKELY(g->row_terms == nullptr)) {
     XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) {
       if (i % s.nv == 0) panel = xnn_opaque(panel);
       sums[i] = header_field(s, panel, 0, i % s.nv);
@@ -32,12 +32,12 @@ XNN_INLINE void start_sums(const struct shape s, vi32* sums, const struct xnn_qu
     return;
   }
   XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] = header_field(s, panel, 0, i % s.nv);
-  if (s.kind == xnn_sums_to_floats && g->row_scales != NULL) {
+  if (s.kind == xnn_sums_to_floats && g->row_scales != nullptr) {
     XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) {
       sums[i] = (vi32)((vu32)sums[i] * (uint32_t)g->row_zero_points[row + i / s.nv]);
     }
   }
-  if (g->row_terms != NULL) {
+  if (g->row_terms != nullptr) {
     XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] =
         vi32_add(sums[i], vi32_splat(g->row_terms[row + i / s.nv]));
   }
@@ -167,7 +167,7 @@ XNN_INLINE void multiply_blocks(const struct shape s, vf32* tile, const char* co
     const char* scales = block_scales(s, weights + steps / (s.bits == 4 ? 2 : 1) * s.nv * stored_bytes(s.bits),
                                       scale_bytes != VBYTES, widened);
     vi32 sums[VREGISTERS];
-    XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] = (vi32){0};
+    XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] = (vi32){};
     regroup_sums(s, sums, true);
     weights = multiply_run(s, sums, a, step * 4, steps, weights, ahead_of(s, g, row));
     XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) vi32_hold(&sums[i]);  // Or what follows spills some in the loop.
@@ -190,7 +190,7 @@ XNN_INLINE void multiply_tile(const struct shape s, const struct xnn_quantized_g
   if (s.kind == xnn_sums_in_blocks) {
     multiply_blocks(s, tile, a, g, row, panel);
   } else if (s.bits == 4) {
-    XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] = (vi32){0};
+    XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) sums[i] = (vi32){};
     regroup_sums(s, sums, true);
     multiply_run(s, sums, a, g->a.run_offsets[0], g->steps, panel + xnn_header_fields(s.kind) * s.nv * VBYTES,
                  ahead_of(s, g, row));
@@ -224,7 +224,7 @@ XNN_INLINE void multiply_tile(const struct shape s, const struct xnn_quantized_g
   }
   if (s.kind == xnn_sums_in_blocks) {
     scale_rows(s, tile, g->row_scales + row, panel);
-  } else if (g->row_scales != NULL) {
+  } else if (g->row_scales != nullptr) {
     XNN_UNROLL for (int i = 0; i < s.mr * s.nv; i++) {
       tile[i] = vf32_from_i32(sums[i]) * (vf32)header_field(s, panel, 1, i % s.nv);
     }
@@ -242,9 +242,9 @@ XNN_INLINE size_t multiply_usual(const struct shape s, const struct xnn_quantize
   static const size_t no_offset = 0;
   const size_t nr = (size_t)s.nv * VLANES;
   const char* weights_end = panel + (xnn_header_fields(s.kind) + g->steps) * s.nv * VBYTES;
-  if (s.kind != xnn_sums_to_bytes || s.bits != 32 / VDOT_DEPTH || g->runs != 1 || g->a.row_offsets != NULL ||
-      g->row_terms != NULL || g->requantization.overflows || g->n - column < nr ||
-      outliers_at(g, weights_end) != NULL) {
+  if (s.kind != xnn_sums_to_bytes || s.bits != 32 / VDOT_DEPTH || g->runs != 1 || g->a.row_offsets != nullptr ||
+      g->row_terms != nullptr || g->requantization.overflows || g->n - column < nr ||
+      outliers_at(g, weights_end) != nullptr) {
     return 0;
   }
   struct xnn_quantized_gemm_args usual = {

@@ -106,7 +106,7 @@ XNN_INLINE void write_byte_totals(const struct kind k, const struct xnn_fold* f,
 XNN_INLINE void fold_byte_columns(const struct kind k, const struct xnn_fold* f, struct xnn_range rows, size_t column,
                                   size_t n) {
   const vi32 flip = vbytes_repeat(&f->flip, 1);
-  struct byte_totals ways[2] = {0};  // One alone would wait for its own latency.
+  struct byte_totals ways[2] = {};  // One alone would wait for its own latency.
   const void* x = xnn_at(f->input, rows.begin * f->stride + column);
   size_t left = xnn_length(rows);
   for (; left >= 2; left -= 2, x = xnn_at(x, 2 * f->stride)) {
@@ -122,7 +122,7 @@ XNN_INLINE void fold_byte_columns(const struct kind k, const struct xnn_fold* f,
 // Two vectors a row, where one would leave half a cache line for another pass.
 XNN_INLINE void fold_byte_lines(const struct kind k, const struct xnn_fold* f, struct xnn_range rows, size_t column) {
   const vi32 flip = vbytes_repeat(&f->flip, 1);
-  struct byte_totals sides[2] = {0};
+  struct byte_totals sides[2] = {};
   const char* x = xnn_at(f->input, rows.begin * f->stride + column);
   for (size_t left = xnn_length(rows); left != 0; left--, x = xnn_at(x, f->stride)) {
     XNN_UNROLL for (int j = 0; j < 2; j++) take_bytes(&sides[j], vbytes_load(x + j * VBYTES) ^ flip);
@@ -274,7 +274,7 @@ XNN_INLINE size_t fold_pairs(const struct kind k, const struct xnn_fold* f) {
 #define SPAN_VECTORS (VBYTES < SPAN ? SPAN / VBYTES : 1)  // For a row.
 
 XNN_INLINE vf32 span_keys(const struct xnn_fold* f, size_t row) {
-  vi32 best = {0};
+  vi32 best = {};
   XNN_UNROLL for (int j = 0; j < SPAN_VECTORS; j++) {
     const uint8_t* x = xnn_at(f->input, row * f->columns + j * VBYTES);
     vf32 bytes = vf32_load_repeated(x, VLANES / SPAN_ROWS);

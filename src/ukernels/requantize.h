@@ -28,9 +28,8 @@ XNN_INLINE vi32 pack_plainly(const vi32 sums[4], const struct xnn_requantization
 }
 #else
 XNN_INLINE bool packs_plainly(const struct xnn_requantization* q) { return q->plain; }
-XNN_INLINE vi32 pack_plainly(const vi32 sums[4], const struct xnn_requantization* q) {
-  (void)q;
-  return vbytes_pack(sums, NULL);
+XNN_INLINE vi32 pack_plainly(const vi32 sums[4], const struct xnn_requantization*) {
+  return vbytes_pack(sums, nullptr);
 }
 #endif
 

@@ -142,7 +142,7 @@ static void blend(const struct xnn_resize_blend* shape, const void* first, const
     blend_as(xnn_i8, extra_none, shape, b);
   } else if (shape->type == xnn_f16) {
     blend_as(xnn_f16, extra_none, shape, b);
-  } else if (addend != NULL) {
+  } else if (addend != nullptr) {
     blend_as(xnn_f32, extra_add_clamp, shape, b);
   } else if (shape->clamps) {
     blend_as(xnn_f32, extra_clamp, shape, b);

@@ -26,9 +26,9 @@ typedef vf32 row_terms(enum xnn_type type, const void* state, size_t at, size_t 
 // Sums a row to the lanes of a vector, which vf32_sum_lanes or sum_each then adds up.
 XNN_INLINE vf32 row_sum(row_terms* terms, const enum xnn_type type, const void* state, size_t length) {
   const size_t whole = length / ROW_SUM_LANES * ROW_SUM_LANES;
-  vf32 sums[ROW_SUM_VECTORS] = {0};
+  vf32 sums[ROW_SUM_VECTORS] = {};
   for (size_t at = 0; at < whole;) {
-    vf32 chunk[ROW_SUM_VECTORS] = {0};
+    vf32 chunk[ROW_SUM_VECTORS] = {};
     for (const size_t end = xnn_min(at + ROW_SUM_CHUNK, whole); at < end; at += ROW_SUM_LANES) {
       XNN_UNROLL for (int j = 0; j < ROW_SUM_VECTORS; j++) chunk[j] += terms(type, state, at + j * VLANES, VLANES);
     }

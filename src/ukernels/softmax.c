@@ -76,8 +76,7 @@ XNN_INLINE vf32 portable_terms(enum xnn_type type, const void* r, size_t at, siz
   return exponential(true, type, r, at, n);
 }
 
-XNN_INLINE vf32 probabilities(enum xnn_type type, const void* state, size_t at, size_t n) {
-  (void)type;
+XNN_INLINE vf32 probabilities(enum xnn_type, const void* state, size_t at, size_t n) {
   const struct row* r = state;
   return vf32_load_n(r->exponentials + at, n) * r->result;
 }
@@ -149,14 +148,12 @@ XNN_INLINE vf32 short_exponents(const struct row* r, size_t at, size_t n) {
   return below_max(element(xnn_f32, r, at, n), vf32_load_n(r->exponentials + at, n)) * r->log2_beta;
 }
 
-XNN_INLINE vf32 short_accurate_terms(enum xnn_type type, const void* r, size_t at, size_t n) {
-  (void)type;
+XNN_INLINE vf32 short_accurate_terms(enum xnn_type, const void* r, size_t at, size_t n) {
   return vf32_exp2_nonpositive(short_exponents(r, at, n));
 }
 
 // Rounded to so few bits that their sum is exact in any order.
-XNN_INLINE vf32 short_portable_terms(enum xnn_type type, const void* r, size_t at, size_t n) {
-  (void)type;
+XNN_INLINE vf32 short_portable_terms(enum xnn_type, const void* r, size_t at, size_t n) {
   return portable_exp2(short_exponents(r, at, n)) + (float)XNN_SHORT_SOFTMAX - (float)XNN_SHORT_SOFTMAX;
 }
 

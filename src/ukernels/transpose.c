@@ -104,7 +104,7 @@ XNN_INLINE void interleave_tiles(const size_t word, void* const* planes, size_t 
 // `count` packed blocks, and each result is the union of a shuffle of each source.
 struct regrouping {
   size_t count, bytes;  // Of the planes, and of each: at least a block.
-  _Alignas(VBLOCK_BYTES) uint8_t shuffles[VBLOCK_BYTES * VBLOCK_BYTES][VBLOCK_BYTES];  // [result * count + source]
+  alignas(VBLOCK_BYTES) uint8_t shuffles[VBLOCK_BYTES * VBLOCK_BYTES][VBLOCK_BYTES];  // [result * count + source]
 };
 
 static void plan_regrouping(struct regrouping* r, bool pack, size_t word, size_t count, size_t words) {
@@ -135,7 +135,7 @@ XNN_INLINE void regroup_planes(const bool pack, const bool wide, size_t count, c
           pack ? vbytes_load_n(xnn_at(planes[i], offset + at), width) : vblocks_load(blocks + i * VBLOCK_BYTES, stride);
     }
     _Pragma("GCC unroll 4") for (size_t j = 0; j < count; j++) {
-      vi32 result = {0};
+      vi32 result = {};
       _Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++) {
         result |= vblocks_shuffle(v[i], vblocks_repeat(r->shuffles[j * count + i]));
       }

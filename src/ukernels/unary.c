@@ -5,7 +5,7 @@
 #if defined(__x86_64__) && !defined(__clang__)
 #pragma GCC optimize("schedule-insns", "sched-pressure")
 #endif
-#if defined(__AVX512F__) && defined(__clang__) && __clang_major__ >= 16
+#if defined(__AVX512F__) && defined(__clang__)
 #define INTERLEAVED __attribute__((target("tune=znver4")))
 #else
 #define INTERLEAVED
@@ -78,9 +78,7 @@ XNN_INLINE void map_floats(function* f, const struct xnn_map* map, const struct 
   }
 }
 
-#define UNUSED __attribute__((unused))
-
-XNN_INLINE vf32 clamped(vf32 x, bool f16 UNUSED, size_t way UNUSED, const struct xnn_float_params* p) {
+XNN_INLINE vf32 clamped(vf32 x, bool, size_t, const struct xnn_float_params* p) {
   return vf32_clamp(x, vf32_splat(p->bounds.min), vf32_splat(p->bounds.max));
 }
 
@@ -124,12 +122,13 @@ XNN_INLINE vf32 vf32_sign(vf32 x) {
 }
 
 // Defines the kernel `name` from a formula in x, f16, way and p.
-#define KERNEL(name, formula)                                                                                      \
-  XNN_INLINE vf32 name##_of(vf32 x, bool f16 UNUSED, size_t way UNUSED, const struct xnn_float_params* p UNUSED) { \
-    return formula;                                                                                                \
-  }                                                                                                                \
-  INTERLEAVED static void name(const struct xnn_map* map, const void* p) {                                         \
-    map_floats(name##_of, map, p), clamp_output(map, p);                                                           \
+#define KERNEL(name, formula)                                                               \
+  XNN_INLINE vf32 name##_of(vf32 x, [[maybe_unused]] bool f16, [[maybe_unused]] size_t way, \
+                            [[maybe_unused]] const struct xnn_float_params* p) {            \
+    return formula;                                                                         \
+  }                                                                                         \
+  INTERLEAVED static void name(const struct xnn_map* map, const void* p) {                  \
+    map_floats(name##_of, map, p), clamp_output(map, p);                                    \
   }
 
 KERNEL(square, (x * x))

@@ -51,7 +51,7 @@ XNN_INLINE void from_points(const int points, const int outputs, const vf32* t, 
 // `outputs` is 0 for the input transform. Returns zero, or NaN if an output is not finite.
 XNN_INLINE vf32 transform_vector(const enum xnn_type type, const int points, const int outputs,
                                  const struct xnn_winograd_args* w, size_t from, size_t to, size_t lanes) {
-  vf32 in[XNN_MAX_POINTS], out[XNN_MAX_POINTS], sum = {0};
+  vf32 in[XNN_MAX_POINTS], out[XNN_MAX_POINTS], sum = {};
   XNN_UNROLL for (int p = 0; p < points; p++) in[p] = vf32_load_as(type, xnn_at(w->from[p], from), lanes);
   if (outputs == 0) {
     to_points(points, in, out);
@@ -70,7 +70,7 @@ XNN_INLINE bool transform(const enum xnn_type type, const int points, const int 
                           const struct xnn_winograd_args* args) {
   const struct xnn_winograd_args w = *args;
   const size_t size = xnn_type_size(type), tail = w.length % VLANES, whole = w.length - tail;
-  vf32 poison = {0};
+  vf32 poison = {};
   for (size_t group = 0; group < w.count; group++) {
     const size_t from = group * w.from_step, to = group * w.to_step;
     for (size_t i = 0; i < whole; i += VLANES) {
@@ -100,7 +100,7 @@ static bool output(const struct xnn_winograd_args* w) {
 static void filter(float* arrays, size_t stride, size_t length, const float matrix[][XNN_MAX_POINTS], size_t points,
                    size_t taps) {
   for (size_t i = 0; i < length; i += VLANES) {
-    vf32 sums[XNN_MAX_POINTS] = {0};
+    vf32 sums[XNN_MAX_POINTS] = {};
     for (size_t t = 0; t < taps; t++) {
       const vf32 weight = vf32_load(xnn_at(arrays + i, t * stride));
       XNN_UNROLL for (size_t p = 0; p < XNN_MAX_POINTS; p++) sums[p] = scaled_sum(matrix[p][t], weight, sums[p]);
@@ -223,5 +223,5 @@ static void multiply_compact(const struct xnn_compact_args* c) {
 
 XNN_KERNELS(winograd) = {input_f32, input_f16, output, filter, finish, multiply_compact};
 #else
-XNN_KERNELS(winograd) = {input_f32, input_f16, output, filter, finish, NULL};
+XNN_KERNELS(winograd) = {input_f32, input_f16, output, filter, finish, nullptr};
 #endif

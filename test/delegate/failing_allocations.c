@@ -1,5 +1,4 @@
 // Stands between the delegate and the allocator, by the linker's --wrap. For one thread.
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -16,26 +15,26 @@ void* __real_mmap(void* address, size_t size, int protection, int flags, int fil
 int __real_munmap(void* address, size_t size);
 char* __real_strdup(const char* text);
 
-static bool fails(void) { return allocations_until_failure-- == 0; }
+static bool fails() { return allocations_until_failure-- == 0; }
 
 static void* counted(void* memory) {
-  live_allocations += memory != NULL;
+  live_allocations += memory != nullptr;
   return memory;
 }
 
 void* __wrap_aligned_alloc(size_t alignment, size_t size) {
-  return fails() ? NULL : counted(__real_aligned_alloc(alignment, size));
+  return fails() ? nullptr : counted(__real_aligned_alloc(alignment, size));
 }
 
-void* __wrap_calloc(size_t count, size_t size) { return fails() ? NULL : counted(__real_calloc(count, size)); }
+void* __wrap_calloc(size_t count, size_t size) { return fails() ? nullptr : counted(__real_calloc(count, size)); }
 
-char* __wrap_strdup(const char* text) { return fails() ? NULL : counted(__real_strdup(text)); }
+char* __wrap_strdup(const char* text) { return fails() ? nullptr : counted(__real_strdup(text)); }
 
 // Without the JIT, only the shapes that the host takes over come from malloc.
-void* __wrap_malloc(size_t size) { return fails() ? NULL : __real_malloc(size); }
+void* __wrap_malloc(size_t size) { return fails() ? nullptr : __real_malloc(size); }
 
 void __wrap_free(void* memory) {
-  live_allocations -= memory != NULL;
+  live_allocations -= memory != nullptr;
   __real_free(memory);
 }
 

@@ -3,12 +3,12 @@
 #include <xnn.h>
 #include <xnnpack.h>
 
-int main(void) {
+int main() {
   float values[4 + XNN_EXTRA_BYTES] = {-1, 2, 7, 5}, theirs[4], ours[4];
   pthreadpool_t pool = pthreadpool_create(2);
 
   xnn_operator_t their_op;
-  if (xnn_initialize(NULL) || xnn_create_clamp_nc_f32(4, 4, 4, 0, 6, 0, &their_op) ||
+  if (xnn_initialize(nullptr) || xnn_create_clamp_nc_f32(4, 4, 4, 0, 6, 0, &their_op) ||
       xnn_setup_clamp_nc_f32(their_op, 1, values, theirs, pool) || xnn_run_operator(their_op, pool)) {
     return 1;
   }

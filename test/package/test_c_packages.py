@@ -61,7 +61,7 @@ cc_binary(name = "program", srcs = ["program.c"], linkopts = ["-lcjson"], deps =
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang-22"])
-@pytest.mark.parametrize(("language", "standard"), [("c", "c99"), ("c++", "c++11"), ("c++", "c++20")])
+@pytest.mark.parametrize(("language", "standard"), [("c", "c99"), ("c", "c23"), ("c++", "c++11"), ("c++", "c++23")])
 def test_header_is_standard(compiler, language, standard, prefix, tmp_path):
     (tmp_path / "source").write_text(
         "#include <string.h>\n#include <xnn.h>\nint main(void) { return strcmp(xnn_version(), XNN_VERSION) != 0; }\n"

@@ -121,9 +121,9 @@ static void attend(const struct block* b, size_t width, step_fn* step) {
   for (struct xnn_range keys = {0, xnn_min(BLOCK_KEYS, end)}; keys.begin < end;
        keys = (struct xnn_range){keys.end, xnn_min(keys.end + BLOCK_KEYS, end)}) {
     float* widened[MAX_QUERIES];
-    const struct xnn_row_list mask = b->self->has_mask ? mask_of(b, keys, widened) : (struct xnn_row_list){0};
+    const struct xnn_row_list mask = b->self->has_mask ? mask_of(b, keys, widened) : (struct xnn_row_list){};
     if (b->kernels->all_within(&mask, (struct xnn_bounds){0, 0})) {
-      step(b, keys, NULL);
+      step(b, keys, nullptr);
     } else if (!hides_all(b, &mask)) {
       step(b, keys, &mask);
     }
@@ -171,7 +171,7 @@ static size_t width_of(const struct block* b) { return xnn_round_up(b->count, b-
 
 // Each tile of scores fetches a row that is needed after the last key: the next block's queries, then the outputs.
 static size_t fetch_rows(const struct block* b, struct xnn_range keys, struct xnn_fetch fetches[BLOCK_TILES]) {
-  const size_t queries = b->next != NULL ? b->next->count : 0, first = keys.begin / XNN_LANE_TILE_ROWS;
+  const size_t queries = b->next != nullptr ? b->next->count : 0, first = keys.begin / XNN_LANE_TILE_ROWS;
   const size_t count = xnn_min(xnn_minus_or_zero(queries + b->count, first), BLOCK_TILES);
   for (size_t i = 0, row = first; i < count; i++, row++) {
     fetches[i] = (struct xnn_fetch){row < queries ? b->next->queries[row] : b->outputs[row - queries], sizeof(float)};
@@ -192,7 +192,7 @@ static size_t fetch_columns(struct xnn_strided rows, size_t channels, struct xnn
 static size_t fetch_next_keys(const struct block* b, struct xnn_range keys, struct xnn_fetch* fetches) {
   const bool is_last = keys.end == b->visible[b->count - 1];
   const struct block* reader = is_last ? b->next : b;
-  if (reader == NULL) return 0;
+  if (reader == nullptr) return 0;
   const size_t first = is_last ? 0 : keys.end;
   const size_t count = fetch_columns(rows_from(reader->key, first), b->self->layout.channels, fetches);
   return count + fetch_columns(rows_from(reader->value, first), b->softmax.channels, fetches + count);
@@ -215,13 +215,13 @@ static void find_weights(const struct block* b, struct xnn_range keys, const str
                                            .result = scores,
                                            .fetches = fetches,
                                            .fetch_count = fetch_rows(b, keys, fetches)};
-  const float* shared_mask = mask != NULL && mask->count == 1 ? mask->rows[0] + mask->first : NULL;
-  const bool masks_differ = mask != NULL && mask->count != 1, has_future = b->visible[0] < keys.end;
+  const float* shared_mask = mask != nullptr && mask->count == 1 ? mask->rows[0] + mask->first : nullptr;
+  const bool masks_differ = mask != nullptr && mask->count != 1, has_future = b->visible[0] < keys.end;
   const bool is_plain = cap == 0 && !masks_differ && !has_future;
   if (is_plain && b->kernels->try_weighing(&product, shared_mask, &b->softmax)) return;
   b->kernels->multiply_lanes(&product, false);
   if (cap != 0) b->kernels->cap(scores.data, scores.length * scores.width, cap);
-  if (shared_mask != NULL) b->kernels->add_to_all(shared_mask, scores);
+  if (shared_mask != nullptr) b->kernels->add_to_all(shared_mask, scores);
   if (masks_differ) b->kernels->add_rows(mask, 1, scores);
   if (has_future) hide_future(b, keys, scores);
   b->kernels->weigh_lanes(scores, &b->softmax);
@@ -274,8 +274,8 @@ static void step_thin(const struct block* b, struct xnn_range keys, const struct
     for (size_t k = xnn_minus_or_zero(b->visible[i], keys.begin); k < length; k++) scores[k] = -INFINITY;
     const struct xnn_running_softmax own = {b->softmax.maxima + i, b->softmax.totals + i,
                                             b->softmax.sums + i * value_channels, value_channels};
-    b->kernels->weigh_row(scores, mask != NULL ? mask->rows[mask->count != 1 ? i : 0] + mask->first : NULL, length,
-                          &own);
+    b->kernels->weigh_row(scores, mask != nullptr ? mask->rows[mask->count != 1 ? i : 0] + mask->first : nullptr,
+                          length, &own);
   }
   b->kernels->multiply_thin(&(struct xnn_thin_product){.m = b->count,
                                                        .n = value_channels,
@@ -323,7 +323,7 @@ static size_t divide_scratch(struct block* b, void* scratch) {
 static void start_block(struct block* b, const struct attention* self, const struct xnn_call* call, size_t row) {
   b->self = self;
   b->kernels = self->op.kernels->attention;
-  b->next = NULL;
+  b->next = nullptr;
   const size_t lanes = b->kernels->lanes, vectors = xnn_ceil_div(self->queries, lanes);
   const size_t even_share = vectors / self->blocks, longer_blocks = vectors % self->blocks;
   const size_t index = row % self->blocks, first = (index * even_share + xnn_min(index, longer_blocks)) * lanes;
@@ -341,9 +341,7 @@ static void use_copy(struct xnn_strided* matrix, size_t rows, size_t length, boo
   *matrix = (struct xnn_strided){copy, length, 1};
 }
 
-static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows,
-                    struct xnn_range columns) {
-  (void)columns;
+static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range rows, struct xnn_range) {
   const struct attention* self = (const struct attention*)op;
   struct block blocks[2];
   for (size_t row = rows.begin; row < rows.end; row++) {
@@ -370,7 +368,7 @@ void xnn_plan_attention(struct attention* self) {
   self->queries = layout->tokens * layout->group;
   self->blocks = xnn_ceil_div(self->queries, self->op.kernels->attention->max_width);
   self->is_thin = 2 * self->queries <= self->op.kernels->attention->lanes;
-  plan->scratch_size = divide_scratch(&(struct block){.self = self}, NULL);
+  plan->scratch_size = divide_scratch(&(struct block){.self = self}, nullptr);
   plan->kernel = self->is_thin ? "attention by keys" : "attention by queries";
   const size_t channels = layout->channels + layout->value_channels, groups = layout->heads / layout->group;
   // Each row that lies apart takes an entry of the TLB, which blocks as narrow as those of 8 lanes wait for.

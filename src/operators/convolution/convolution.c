@@ -144,7 +144,7 @@ static xnn_result plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t
   conv->images = conv->spatial_rank != 0 ? inputs->shape[0] : 1;
   conv->input_stride = xnn_row_stride(inputs);
   xnn_plan_post(&conv->post, inputs, output, &op->plan);
-  op->plan.reads = conv->transient ? NULL : xnn_conv_reads;
+  op->plan.reads = conv->transient ? nullptr : xnn_conv_reads;
   op->plan.operations =
       2.0 * (double)xnn_rows(conv->transposed ? inputs : output) * (double)xnn_conv_weights(conv).weight_count;
   return conv->algorithm->plan(conv);

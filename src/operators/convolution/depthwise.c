@@ -22,7 +22,7 @@ static const struct xnn_depthwise_kernel* find_kernel(const struct xnn_conv* con
   const struct xnn_depthwise_kernels* family = conv->op.kernels->depthwise;
   const struct xnn_depthwise_kernel* general = ((const struct xnn_depthwise*)conv->state)->general;
   // The general kernel decides whether the last block of weights overlaps the one before.
-  const bool may_overlap = (general == NULL || !general->partial) && d->output_channels >= family->lanes;
+  const bool may_overlap = (general == nullptr || !general->partial) && d->output_channels >= family->lanes;
   const bool has_whole_blocks = may_overlap || d->output_channels % family->lanes == 0;
   for (size_t i = 0; i < family->count; i++) {
     const struct xnn_depthwise_kernel* kernel = &family->kernels[i];
@@ -32,7 +32,7 @@ static const struct xnn_depthwise_kernel* find_kernel(const struct xnn_conv* con
       return kernel;
     }
   }
-  return NULL;
+  return nullptr;
 }
 
 static float weight_at(const struct xnn_conv* conv, size_t channel, size_t tap) {
@@ -42,7 +42,7 @@ static float weight_at(const struct xnn_conv* conv, size_t channel, size_t tap) 
                                                                   : tap * d->output_channels + channel;
   if (!xnn_is_8_bit(format->type)) return xnn_float_at(d->weights, format->type, index);
   const int32_t q = format->type == xnn_i8 ? ((const int8_t*)d->weights)[index] : ((const uint8_t*)d->weights)[index];
-  return (float)(q - format->zero_point) * (format->scales != NULL ? format->scales[channel] : format->scale);
+  return (float)(q - format->zero_point) * (format->scales != nullptr ? format->scales[channel] : format->scale);
 }
 
 static void pack(const void* state, void* packed) {
@@ -136,7 +136,7 @@ static void run_sweep(const struct xnn_depthwise* self, const struct sweep* swee
   struct xnn_depthwise_args args = *lines;
   // A sliding kernel needs the middle tap inside the image.
   const struct xnn_range slid = {first_reaching(axis, middle, 0),
-                                 self->sliding != NULL ? first_reaching(axis, middle, axis->input) : 0};
+                                 self->sliding != nullptr ? first_reaching(axis, middle, axis->input) : 0};
   for (size_t x = sweep->outputs.begin; x < sweep->outputs.end; x += args.tiles * args.width) {
     const bool slides = x >= slid.begin && x < slid.end;
     const struct xnn_depthwise_kernel* kernel = slides ? self->sliding : self->general;
@@ -212,9 +212,7 @@ static void run_block(const struct xnn_conv* conv, const struct xnn_call* call, 
   }
 }
 
-static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range pixels,
-                    struct xnn_range unused) {
-  (void)unused;
+static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range pixels, struct xnn_range) {
   const struct xnn_conv* conv = (const struct xnn_conv*)op;
   const struct xnn_depthwise* self = conv->state;
   const size_t height = self->axes[xnn_height].output;
@@ -249,10 +247,10 @@ static void plan_axes(const struct xnn_conv* conv, struct xnn_depthwise* self) {
 static void plan_sweeps(const struct xnn_conv* conv, struct xnn_depthwise* self) {
   const struct xnn_axis* axis = &self->axes[xnn_width];
   const struct xnn_depthwise_kernel* sliding =
-      self->axes[xnn_depth].kernel == 1 ? find_kernel(conv, axis->kernel, axis->stride) : NULL;
-  self->splits_phases =
-      sliding != NULL && axis->dilation > 1 && axis->stride == 1 && axis->output >= MIN_PHASE_OUTPUTS * axis->dilation;
-  self->sliding = axis->dilation == 1 || self->splits_phases ? sliding : NULL;
+      self->axes[xnn_depth].kernel == 1 ? find_kernel(conv, axis->kernel, axis->stride) : nullptr;
+  self->splits_phases = sliding != nullptr && axis->dilation > 1 && axis->stride == 1 &&
+                        axis->output >= MIN_PHASE_OUTPUTS * axis->dilation;
+  self->sliding = axis->dilation == 1 || self->splits_phases ? sliding : nullptr;
   const size_t vectors = xnn_ceil_div(conv->d.output_channels, self->lanes);
   const size_t vector_bytes = self->lanes * xnn_type_size(conv->d.input.type);
   const size_t fitting = STRIP_BYTES / (self->axes[xnn_height].kernel * axis->input * vector_bytes + self->block_step);
@@ -280,7 +278,7 @@ static xnn_result plan(struct xnn_conv* conv) {
   }
   const size_t width = self->axes[xnn_width].output;
   plan->phases[0].row_grain = pixels / width >= 4 ? width : 8;
-  plan->kernel = (self->sliding != NULL ? self->sliding : self->general)->name;
+  plan->kernel = (self->sliding != nullptr ? self->sliding : self->general)->name;
   return xnn_ok;
 }
 

@@ -14,7 +14,7 @@
 
 static bool has_kernel(const struct xnn_conv* conv) {
   const struct xnn_convolution* d = &conv->d;
-  return conv->op.kernels->depthwise->convolve_3x3 != NULL && d->output_channels == d->groups &&
+  return conv->op.kernels->depthwise->convolve_3x3 != nullptr && d->output_channels == d->groups &&
          d->input.type == d->output.type && d->kernel[xnn_depth] == 1 && d->kernel[xnn_height] == 3 &&
          d->kernel[xnn_width] == 3 && d->dilation[xnn_height] == 1 && d->stride[xnn_height] <= 2;
 }
@@ -103,7 +103,7 @@ static size_t list_runs(const struct xnn_conv* conv, size_t pixels, struct xnn_d
           run.count++;
           continue;
         }
-        if (runs != NULL) runs[count] = run;
+        if (runs != nullptr) runs[count] = run;
         count++;
         run = next;
       }
@@ -112,9 +112,7 @@ static size_t list_runs(const struct xnn_conv* conv, size_t pixels, struct xnn_d
   return count;
 }
 
-static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range pixels,
-                    struct xnn_range unused) {
-  (void)unused;
+static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range pixels, struct xnn_range) {
   const struct xnn_conv* conv = (const struct xnn_conv*)op;
   const struct xnn_axis* height = &conv->axes[xnn_height];
   const size_t width = conv->axes[xnn_width].output;
@@ -151,7 +149,7 @@ xnn_result xnn_plan_depthwise_3x3(struct xnn_conv* conv) {
   const size_t bytes = conv->images * conv->axes[xnn_height].input * self->walk.line_step;
   if (conv->d.input.type == xnn_f32 && bytes > CACHED_BYTES) self->walk.flags = xnn_prefetches;
   struct xnn_depthwise_run* runs =
-      xnn_heap_zeroed(&conv->op.plan_heap, list_runs(conv, pixels, NULL) + 1, sizeof *runs);
+      xnn_heap_zeroed(&conv->op.plan_heap, list_runs(conv, pixels, nullptr) + 1, sizeof *runs);
   XNN_ALLOCATED(runs);
   list_runs(conv, pixels, runs);
   self->walk.runs = runs;

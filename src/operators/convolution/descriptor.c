@@ -55,12 +55,12 @@ static xnn_result check_scales(const struct xnn_conv* conv) {
   XNN_REQUIRE(format->block_size % 32 == 0 && depth % xnn_or_one(format->block_size) == 0,
               "weight_format.block_size is %zu, not a multiple of 32 that divides the %zu inputs of a channel",
               format->block_size, depth);
-  XNN_REQUIRE(format->block_size == 0 || format->scales != NULL, "weight_format.block_size needs scales");
+  XNN_REQUIRE(format->block_size == 0 || format->scales != nullptr, "weight_format.block_size needs scales");
   const int32_t lowest = format->type == xnn_u8 ? 0 : format->type == xnn_i8 ? INT8_MIN : -8;
   XNN_REQUIRE(format->zero_point >= lowest && format->zero_point <= lowest + (format->type == xnn_i4 ? 15 : 255),
               "weight_format.zero_point is %" PRId32 ", outside the range of %s", format->zero_point,
               xnn_type_name(format->type));
-  if (format->scales == NULL) {
+  if (format->scales == nullptr) {
     XNN_REQUIRE(format->scale > 0 && isfinite(format->scale), "weight_format.scale is %g, not finite and positive",
                 format->scale);
     return xnn_ok;
@@ -95,8 +95,8 @@ static xnn_result check_formats(struct xnn_conv* conv) {
 xnn_result xnn_conv_normalize(struct xnn_conv* conv) {
   struct xnn_convolution* d = &conv->d;
   d->groups = xnn_or_one(d->groups);
-  conv->transient = d->weights == NULL;
-  XNN_REQUIRE(!conv->transient || d->bias == NULL, "weights is NULL, so bias must be an input too");
+  conv->transient = d->weights == nullptr;
+  XNN_REQUIRE(!conv->transient || d->bias == nullptr, "weights is NULL, so bias must be an input too");
   XNN_TRY(normalize_window(d, xnn_or_one(conv->spatial_rank)));
   XNN_TRY(check_channels(conv));
   XNN_TRY(xnn_check_activation(d->activation));

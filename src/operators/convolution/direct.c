@@ -3,10 +3,7 @@
 #define PREFETCHED_LINES 12
 #define MIN_STAGED_LINES 4  // Fewer would stage the lines that blocks share too often.
 
-static bool suits(const struct xnn_conv* conv) {
-  (void)conv;
-  return true;
-}
+static bool suits(const struct xnn_conv*) { return true; }
 
 xnn_result xnn_create_direct(struct xnn_conv* conv, struct xnn_direct* self, enum xnn_tile_choice tiles) {
   const struct xnn_convolution* d = &conv->d;
@@ -20,12 +17,10 @@ xnn_result xnn_create_direct(struct xnn_conv* conv, struct xnn_direct* self, enu
   return xnn_pack_product(&conv->op, &self->product, d->weights, xnn_conv_weights(conv).weight_count, d->bias);
 }
 
-static void pack(const xnn_operator* op, const struct xnn_call* call, struct xnn_range columns,
-                 struct xnn_range unused) {
-  (void)unused;
+static void pack(const xnn_operator* op, const struct xnn_call* call, struct xnn_range columns, struct xnn_range) {
   const struct xnn_conv* conv = (const struct xnn_conv*)op;
   const struct xnn_product* product = &((const struct xnn_direct*)conv->state)->product;
-  product->arithmetic->pack(product, call->inputs[1], conv->has_bias_input ? call->inputs[2] : NULL, columns,
+  product->arithmetic->pack(product, call->inputs[1], conv->has_bias_input ? call->inputs[2] : nullptr, columns,
                             call->workspace);
 }
 
@@ -77,9 +72,8 @@ static void compute(const xnn_operator* op, const struct xnn_call* call, struct 
 }
 
 // One row that is read where it lies. Such a call is short, and mostly waits for its weights.
-static void compute_row(const xnn_operator* op, const struct xnn_call* call, struct xnn_range row,
+static void compute_row(const xnn_operator* op, const struct xnn_call* call, struct xnn_range,
                         struct xnn_range columns) {
-  (void)row;
   const struct xnn_conv* conv = (const struct xnn_conv*)op;
   const struct xnn_direct* self = conv->state;
   const char* packed = self->product.packed;
@@ -139,7 +133,7 @@ static xnn_result plan_offsets(struct xnn_conv* conv, struct xnn_direct* self) {
     }
   }
   self->run_offsets = offsets;
-  self->row_offsets = NULL;
+  self->row_offsets = nullptr;
   if (patch->block[xnn_height] == 1) return xnn_ok;
   offsets = xnn_heap_untouched(&conv->op.plan_heap, xnn_block_outputs(patch), sizeof *offsets);
   XNN_ALLOCATED(offsets);
@@ -190,7 +184,7 @@ static xnn_result create(struct xnn_conv* conv) { return xnn_create_direct(conv,
 static xnn_result plan(struct xnn_conv* conv) {
   struct xnn_direct* self = conv->state;
   XNN_TRY(xnn_plan_direct(conv, self, conv->input_stride));
-  const size_t line = self->row_offsets != NULL ? self->patch.block[xnn_width] : 0;
+  const size_t line = self->row_offsets != nullptr ? self->patch.block[xnn_width] : 0;
   XNN_TRY(xnn_specialize_product(&conv->op, &self->product, &self->block, line, xnn_conv_pixels(conv)));
   conv->op.plan.kernel = self->product.kernel;
   return xnn_ok;

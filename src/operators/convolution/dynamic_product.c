@@ -21,7 +21,7 @@ static bool suits(const struct xnn_product* product) {
 
 static xnn_result keep_scales(struct dynamic* self, const struct xnn_product* product, struct xnn_heap* heap) {
   self->format = product->weight_format;
-  if (!product->transient || self->format.scales == NULL) return xnn_ok;
+  if (!product->transient || self->format.scales == nullptr) return xnn_ok;
   const size_t count = product->groups * product->n * (self->format.block_size != 0 ? self->layout.blocks : 1);
   XNN_ALLOCATED(self->format.scales = xnn_heap_copy(heap, self->format.scales, count, sizeof(float)));
   return xnn_ok;
@@ -30,7 +30,7 @@ static xnn_result keep_scales(struct dynamic* self, const struct xnn_product* pr
 // Converters store the scales of blocks as f16. Packed like that, they save a tenth of the bytes.
 static bool has_f16_scales(const struct xnn_product* product, size_t blocks) {
   const struct xnn_weight_format* format = &product->weight_format;
-  if (format->block_size == 0 || format->scales == NULL) return false;
+  if (format->block_size == 0 || format->scales == nullptr) return false;
   for (size_t i = 0; i < product->groups * product->n * blocks; i++) {
     if (fp16_ieee_to_fp32_value(fp16_ieee_from_fp32_value(format->scales[i])) != format->scales[i]) return false;
   }
@@ -42,7 +42,7 @@ static xnn_result lay_out(struct xnn_product* product, struct xnn_heap* heap) {
   struct dynamic* self = xnn_heap_zeroed(heap, 1, sizeof *self);
   XNN_ALLOCATED(self);
   product->state = self;
-  const bool scattered = product->run_starts != NULL;
+  const bool scattered = product->run_starts != nullptr;
   const bool nibbles = format->type == xnn_i4 && format->zero_point == 0 && !scattered;
   const struct xnn_quantized_gemm_kernels* kernels = xnn_quantized_kernels(product, nibbles);
   self->run_pitch =
@@ -66,7 +66,7 @@ static xnn_result lay_out(struct xnn_product* product, struct xnn_heap* heap) {
   const struct xnn_gemm_kernels* floats = product->context->kernels->gemm;
   if (product->input.type != xnn_f32) product->stager = (struct xnn_stager){floats->stage, &product->input.type, 0};
   product->staged_element_size = sizeof(float);
-  product->must_stage = product->stager.convert != NULL;
+  product->must_stage = product->stager.convert != nullptr;
   product->scratch_per_row = self->row_bytes + 2 * XNN_CACHE_LINE;
   return xnn_ok;
 }
@@ -77,7 +77,7 @@ const struct xnn_quantized_panels* xnn_dynamic_layout(const struct xnn_product* 
 
 static float scale_of(const struct dynamic* self, size_t column, size_t block) {
   const struct xnn_weight_format* format = &self->format;
-  if (format->scales == NULL) return format->scale;
+  if (format->scales == nullptr) return format->scale;
   return format->scales[format->block_size != 0 ? column * self->layout.blocks + block : column];
 }
 
@@ -85,8 +85,8 @@ static void pack_whole(const struct xnn_product* product, struct xnn_panel_packe
   const struct dynamic* self = product->state;
   const struct xnn_quantized_panels* layout = &self->layout;
   const size_t terms = product->runs * product->run;
-  if (product->run_starts == NULL || terms == 0) xnn_append_run(layout, packer, 0, terms, layout->steps);
-  for (size_t r = 0; product->run_starts != NULL && r < product->runs; r++) {
+  if (product->run_starts == nullptr || terms == 0) xnn_append_run(layout, packer, 0, terms, layout->steps);
+  for (size_t r = 0; product->run_starts != nullptr && r < product->runs; r++) {
     xnn_append_run(layout, packer, product->run_starts[r], product->run, layout->steps / product->runs);
   }
   int32_t* gains = packer->header;
@@ -100,7 +100,7 @@ static void pack_whole(const struct xnn_product* product, struct xnn_panel_packe
 static void pack_blocks(const struct xnn_product* product, struct xnn_panel_packer* packer) {
   const struct dynamic* self = product->state;
   const size_t terms = product->runs * product->run, nr = packer->args.tile->nr;
-  double gains[XNN_MAX_PANEL_COLUMNS] = {0};
+  double gains[XNN_MAX_PANEL_COLUMNS] = {};
   for (size_t block = 0, start = 0; start < self->length; block++, start += self->block) {
     xnn_append_run(&self->layout, packer, start, xnn_min(terms - start, self->block),
                    xnn_min(self->length - start, self->block) / self->layout.kernels->depth);
@@ -163,7 +163,7 @@ static void multiply(const struct xnn_product* product, const struct xnn_product
       .steps = layout->steps,
       .block_steps = self->block / layout->kernels->depth,
       .has_f16_scales = layout->has_f16_scales,
-      .row_terms = layout->row_factor != 0 ? row_terms : NULL,
+      .row_terms = layout->row_factor != 0 ? row_terms : nullptr,
       .row_scales = scales,
       .row_zero_points = zero_points,
       .epilogue = xnn_epilogue_at(xnn_bind_post(block->post, block->call, block->first_row, block->row_step), 0,
@@ -172,4 +172,4 @@ static void multiply(const struct xnn_product* product, const struct xnn_product
   xnn_multiply_quantized(layout, panels, xnn_packed_group(layout, product, block->packed, group), sizeof(float), &args);
 }
 
-const struct xnn_arithmetic xnn_dynamic_arithmetic = {suits, lay_out, pack, multiply, NULL};
+const struct xnn_arithmetic xnn_dynamic_arithmetic = {suits, lay_out, pack, multiply, nullptr};

@@ -30,9 +30,8 @@ static bool suits(const struct xnn_conv* conv) {
          xnn_conv_taps(conv) * d->input_channels <= XNN_MAX_EXACT_TERMS;
 }
 
-static void multiply(const struct xnn_product* product, const struct xnn_product_block* block, size_t group,
+static void multiply(const struct xnn_product* product, const struct xnn_product_block* block, size_t,
                      struct xnn_range panels) {
-  (void)group;
   const struct image* image = product->state;
   float* scales = block->scratch;
   int32_t* zero_points = (int32_t*)scales + block->rows.count;
@@ -63,9 +62,7 @@ static xnn_result create(struct xnn_conv* conv) {
   return xnn_ok;
 }
 
-static void quantize(const xnn_operator* op, const struct xnn_call* call, struct xnn_range images,
-                     struct xnn_range unused) {
-  (void)unused;
+static void quantize(const xnn_operator* op, const struct xnn_call* call, struct xnn_range images, struct xnn_range) {
   const struct xnn_conv* conv = (const struct xnn_conv*)op;
   const struct dynamic_windows* self = conv->state;
   for (size_t image = images.begin; image < images.end; image++) {
@@ -132,7 +129,7 @@ static xnn_result plan(struct xnn_conv* conv) {
   plan->phases[1].compute = compute;
   plan->phases[0] = (struct xnn_phase){
       .compute = quantize, .rows = conv->images, .nanoseconds = xnn_time_to_move(4 * plan->workspace_size)};
-  plan->reads = NULL;
+  plan->reads = nullptr;
   plan->kernel = self->floats.product.kernel;
   return xnn_ok;
 }

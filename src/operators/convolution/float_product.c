@@ -14,7 +14,7 @@ static bool suits(const struct xnn_product* product) {
 static const struct xnn_gemm_kernels* exact_kernels(const struct xnn_product* product) {
   const struct xnn_kernels* table = product->context->kernels;
   const struct xnn_gemm_widening_kernels* widening = table->gemm_widening;
-  if (widening == NULL || product->tiles != xnn_tiles_any || product->input.type != xnn_f16) return table->gemm;
+  if (widening == nullptr || product->tiles != xnn_tiles_any || product->input.type != xnn_f16) return table->gemm;
   const bool gains = product->n >= widening->columns.begin && product->n < widening->columns.end;
   const bool fits = widening->gemm.tiles->weight_type == xnn_f32 || product->weight_format.type == xnn_f16;
   return gains && fits ? &widening->gemm : table->gemm;
@@ -23,7 +23,7 @@ static const struct xnn_gemm_kernels* exact_kernels(const struct xnn_product* pr
 static enum xnn_type packed_type(const struct xnn_product* product, const struct xnn_gemm_kernels* kernels) {
   if (product->tiles != xnn_tiles_any || kernels->row_type != xnn_f32) return kernels->tiles->weight_type;
   const bool few_rows = product->runs == 1 && product->expected_rows <= FEW_ROWS && !product->transient;
-  const bool has_tile = xnn_widest_tile(kernels, xnn_f16) != NULL;
+  const bool has_tile = xnn_widest_tile(kernels, xnn_f16) != nullptr;
   return product->weight_format.type == xnn_f16 && few_rows && has_tile ? xnn_f16 : xnn_f32;
 }
 
@@ -31,8 +31,8 @@ static xnn_result lay_out(struct xnn_product* product, struct xnn_heap* heap) {
   const struct xnn_gemm_kernels* inexact =
       product->tiles == xnn_tiles_any
           ? xnn_low_precision_gemm(product->context, product->input.type, product->n, product->run)
-          : NULL;
-  const struct xnn_gemm_kernels* kernels = inexact != NULL ? inexact : exact_kernels(product);
+          : nullptr;
+  const struct xnn_gemm_kernels* kernels = inexact != nullptr ? inexact : exact_kernels(product);
   struct xnn_panels* layout = xnn_heap_zeroed(heap, 1, sizeof *layout);
   XNN_ALLOCATED(layout);
   *layout = (struct xnn_panels){.kernels = kernels,
@@ -51,7 +51,7 @@ static xnn_result lay_out(struct xnn_product* product, struct xnn_heap* heap) {
   if (product->must_stage) product->stager = (struct xnn_stager){kernels->stage, &product->input.type, 0};
   product->staged_element_size = xnn_type_size(kernels->row_type);
   product->scratch_per_row = xnn_panels_scratch_per_row(layout);
-  product->speed = inexact != NULL ? 2 : 1;
+  product->speed = inexact != nullptr ? 2 : 1;
   return xnn_ok;
 }
 
@@ -83,7 +83,7 @@ static void multiply(const struct xnn_product* product, const struct xnn_product
       .epilogue = xnn_epilogue_at(xnn_bind_post(block->post, block->call, block->first_row, block->row_step), 0,
                                   group * product->n)};
   args.a.data = xnn_at(args.a.data, group * block->group_stride);
-  xnn_multiply_panels(layout, panels, &args, product->scratch_per_row != 0 ? block->scratch : NULL);
+  xnn_multiply_panels(layout, panels, &args, product->scratch_per_row != 0 ? block->scratch : nullptr);
 }
 
 static xnn_result specialize(xnn_operator* op, struct xnn_product* product, const struct xnn_product_block* sample,

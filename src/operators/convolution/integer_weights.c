@@ -20,12 +20,12 @@ static bool floats_are_faster(const struct xnn_conv* conv) {
 xnn_result xnn_dequantize_if_faster(struct xnn_conv* conv, float** floats) {
   struct xnn_convolution* d = &conv->d;
   struct xnn_weight_format* format = &d->weight_format;
-  *floats = NULL;
+  *floats = nullptr;
   if (!floats_are_faster(conv)) return xnn_ok;
   const size_t count = xnn_conv_weights(conv).weight_count, depth = count / d->output_channels;
   XNN_ALLOCATED(*floats = xnn_obtain(conv->op.context, count * sizeof **floats));
   for (size_t channel = 0; channel < d->output_channels; channel++) {
-    const float scale = format->scales != NULL ? format->scales[channel] : format->scale;
+    const float scale = format->scales != nullptr ? format->scales[channel] : format->scale;
     for (size_t k = 0; k < depth; k++) {
       (*floats)[channel * depth + k] = scale * (float)xnn_integer_weight(d, depth, channel, k);
     }

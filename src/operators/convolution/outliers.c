@@ -44,8 +44,8 @@ static bool scan(const struct xnn_product* product, struct xnn_outlier_list* lis
 
 xnn_result xnn_find_outliers(struct xnn_quantized_panels* layout, const struct xnn_product* product,
                              struct xnn_heap* heap) {
-  struct xnn_outlier_list found = {0};
-  if (layout->row_factor == 0 || product->weights == NULL || product->run_starts != NULL) return xnn_ok;
+  struct xnn_outlier_list found = {};
+  if (layout->row_factor == 0 || product->weights == nullptr || product->run_starts != nullptr) return xnn_ok;
   if (product->runs * product->run > UINT32_MAX / 4 || !scan(product, &found)) return xnn_ok;
   XNN_ALLOCATED(layout->outlier_list = xnn_heap_copy(heap, &found, 1, sizeof found));
   layout->offset = product->weight_format.zero_point;
@@ -63,7 +63,7 @@ static size_t step_of(const struct xnn_outliers* steps, const struct outlier* o,
 
 struct xnn_outliers xnn_outlier_steps(const struct xnn_quantized_panels* layout, size_t column, size_t n) {
   const struct xnn_outlier_list* list = layout->outlier_list;
-  struct xnn_outliers steps = {0};
+  struct xnn_outliers steps = {};
   for (size_t i = 0; i < layout->outliers; i++) {
     const struct outlier* o = &list->items[i];
     if (o->column - column >= n) continue;
@@ -81,7 +81,7 @@ void xnn_append_outliers(const struct xnn_quantized_panels* layout, struct xnn_p
   const size_t depth = layout->kernels->depth;
   struct xnn_outliers* steps = packer->args.to;
   *steps = xnn_outlier_steps(layout, packer->column, packer->args.n);
-  int8_t rests[XNN_MAX_PANEL_COLUMNS][XNN_MAX_OUTLIERS * 4] = {0};
+  int8_t rests[XNN_MAX_PANEL_COLUMNS][XNN_MAX_OUTLIERS * 4] = {};
   for (const struct outlier* o = list->items; o != list->items + list->count; o++) {
     if (o->column - packer->column >= packer->args.n) continue;
     rests[o->column - packer->column][step_of(steps, o, depth) * depth + o->value % depth] = o->rest;

@@ -14,13 +14,13 @@ const struct xnn_gemm_kernels* xnn_low_precision_gemm(const xnn_context* context
                                                       size_t run) {
   const struct xnn_gemm_bf16_kernels* bf16 = context->kernels->gemm_bf16;
   const struct xnn_gemm_f16_kernels* f16 = context->kernels->gemm_f16;
-  if (context->precision == xnn_precision_bf16 && bf16 != NULL) {
-    return data == xnn_f32 && run % 2 == 0 && n > bf16->gemm.lanes / 2 ? &bf16->gemm : NULL;
+  if (context->precision == xnn_precision_bf16 && bf16 != nullptr) {
+    return data == xnn_f32 && run % 2 == 0 && n > bf16->gemm.lanes / 2 ? &bf16->gemm : nullptr;
   }
-  if (context->precision == xnn_precision_f16 && f16 != NULL) {
-    return (data == xnn_f32 || data == xnn_f16) && n > f16->gemm.lanes ? &f16->gemm : NULL;
+  if (context->precision == xnn_precision_f16 && f16 != nullptr) {
+    return (data == xnn_f32 || data == xnn_f16) && n > f16->gemm.lanes ? &f16->gemm : nullptr;
   }
-  return NULL;
+  return nullptr;
 }
 
 static size_t vectors_of(const struct xnn_gemm_kernels* kernels, const struct xnn_gemm_tile* tile) {
@@ -50,7 +50,7 @@ static float tile_cost(const struct xnn_gemm_kernels* kernels, const struct xnn_
 // first[n] becomes the first tile of the cheapest cover of n columns. Returns the cost of covering all.
 static float cover(const struct xnn_panels* layout, size_t columns, const struct xnn_gemm_tile** first) {
   const struct xnn_gemm_kernels* kernels = layout->kernels;
-  float costs[MAX_TAIL + 1] = {0};
+  float costs[MAX_TAIL + 1] = {};
   for (size_t n = 1; n <= columns; n++) {
     costs[n] = FLT_MAX;
     for (size_t t = 0; t < kernels->tile_count; t++) {
@@ -71,7 +71,7 @@ static const struct xnn_gemm_tile* widest_allowed(const struct xnn_panels* layou
   for (size_t t = 0; t < layout->kernels->tile_count; t++) {
     if (allows(layout, &layout->kernels->tiles[t])) return &layout->kernels->tiles[t];
   }
-  return NULL;
+  return nullptr;
 }
 
 const struct xnn_gemm_tile* xnn_widest_tile(const struct xnn_gemm_kernels* kernels, enum xnn_type type) {
@@ -94,7 +94,7 @@ xnn_result xnn_lay_out_panels(struct xnn_panels* layout, struct xnn_heap* heap) 
   const struct xnn_gemm_tile* widest = widest_allowed(layout);
   const size_t n = layout->n;
   const size_t wide = leading_panels(n, widest), tail = n - wide * widest->nr;
-  const struct xnn_gemm_tile* first[MAX_TAIL + 1] = {NULL};
+  const struct xnn_gemm_tile* first[MAX_TAIL + 1] = {nullptr};
   cover(layout, tail, first);
   size_t count = wide;
   for (size_t left = tail; left != 0; left = xnn_minus_or_zero(left, first[left]->nr)) count++;
@@ -108,7 +108,7 @@ xnn_result xnn_lay_out_panels(struct xnn_panels* layout, struct xnn_heap* heap) 
     column += tile->nr;
     offset = xnn_plus(offset, xnn_round_up(layout->runs * xnn_gemm_run_bytes(tile, layout->run), XNN_CACHE_LINE));
   }
-  panels[count] = (struct xnn_panel){NULL, n, offset};
+  panels[count] = (struct xnn_panel){nullptr, n, offset};
   layout->panels = panels;
   layout->count = count;
   layout->leading = wide;
@@ -121,7 +121,7 @@ void xnn_pack_panels(const struct xnn_panels* layout, struct xnn_range panels, c
     const struct xnn_panel* panel = &layout->panels[p];
     const size_t run_bytes = xnn_gemm_run_bytes(panel->tile, layout->run), used = layout->runs * run_bytes;
     for (size_t r = 0; r < layout->runs; r++) {
-      const size_t start = matrix->run_starts != NULL ? matrix->run_starts[r] : r * layout->run;
+      const size_t start = matrix->run_starts != nullptr ? matrix->run_starts[r] : r * layout->run;
       const size_t first = panel->column * matrix->n_stride + start * matrix->k_stride;
       layout->kernels->pack(
           &(struct xnn_gemm_pack_args){.tile = panel->tile,
@@ -138,7 +138,7 @@ void xnn_pack_panels(const struct xnn_panels* layout, struct xnn_range panels, c
 }
 
 // The bytes of a panel that stay in L2 beside the rows, and so the most that is multiplied in one pass.
-static size_t pass_bytes(void) { return xnn_cpu()->l2_bytes / 2; }
+static size_t pass_bytes() { return xnn_cpu()->l2_bytes / 2; }
 
 // Multiplies one long panel in several passes over K, with the sums kept in `sums` in between.
 static void multiply_in_passes(const struct xnn_gemm_tile* tile, size_t value_bytes, struct xnn_gemm_args g,
@@ -189,7 +189,7 @@ bool xnn_wants_generated(const xnn_operator* op, bool gains, size_t line, size_t
 
 xnn_result xnn_specialize_panels(xnn_operator* op, struct xnn_panels* layout, const struct xnn_gemm_args* sample,
                                  size_t line, size_t rows) {
-  layout->generated = NULL;
+  layout->generated = nullptr;
   layout->line = line;
   // Constant strides and a constant epilogue matter while a tile has few steps, or many rows to address.
   const size_t depth = layout->runs * layout->run;
@@ -218,7 +218,7 @@ static void multiply_generated(const struct xnn_panels* layout, struct xnn_range
   const size_t line = layout->line != 0 ? layout->line : args->a.count;
   for (size_t p = panels.begin; p < panels.end; p++) {
     struct xnn_gemm_args g = args_of(layout, args, p, p + 1);
-    g.a.row_offsets = NULL;
+    g.a.row_offsets = nullptr;
     for (size_t row = 0; row < args->a.count; row += line) {
       if (row != 0) {
         g.a.data = xnn_at(args->a.data, args->a.row_offsets[row]);
@@ -232,7 +232,7 @@ static void multiply_generated(const struct xnn_panels* layout, struct xnn_range
 
 void xnn_multiply_panels(const struct xnn_panels* layout, struct xnn_range panels, const struct xnn_gemm_args* args,
                          float* sums) {
-  if (layout->generated != NULL) {
+  if (layout->generated != nullptr) {
     multiply_generated(layout, panels, args);
     return;
   }
@@ -240,7 +240,7 @@ void xnn_multiply_panels(const struct xnn_panels* layout, struct xnn_range panel
     const struct xnn_panel* panel = &layout->panels[p];
     const struct xnn_gemm_tile* tile = panel->tile;
     const bool in_passes =
-        sums != NULL && tile->kr == 1 && args->a.count > tile->mr && panel[1].offset - panel->offset > pass_bytes();
+        sums != nullptr && tile->kr == 1 && args->a.count > tile->mr && panel[1].offset - panel->offset > pass_bytes();
     end = p + 1;
     while (!in_passes && end < panels.end && layout->panels[end].tile == tile) end++;
     const struct xnn_gemm_args g = args_of(layout, args, p, end);

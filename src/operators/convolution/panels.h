@@ -76,7 +76,7 @@ xnn_result xnn_specialize_panels(xnn_operator* op, struct xnn_panels* layout, co
                                  size_t line, size_t rows);
 
 static inline const char* xnn_panels_kernel(const struct xnn_panels* layout) {
-  return (layout->generated != NULL ? layout->generated : layout->panels->tile)->name;
+  return (layout->generated != nullptr ? layout->generated : layout->panels->tile)->name;
 }
 
 // The bytes of `sums` a row with which a long K is multiplied in cache-sized passes. 0 if K is short.

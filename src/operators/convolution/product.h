@@ -80,7 +80,7 @@ static inline size_t xnn_product_columns(const struct xnn_product* product) {
 static inline xnn_result xnn_specialize_product(xnn_operator* op, struct xnn_product* product,
                                                 const struct xnn_product_block* sample, size_t line, size_t rows) {
   const struct xnn_arithmetic* arithmetic = product->arithmetic;
-  return arithmetic->specialize != NULL ? arithmetic->specialize(op, product, sample, line, rows) : xnn_ok;
+  return arithmetic->specialize != nullptr ? arithmetic->specialize(op, product, sample, line, rows) : xnn_ok;
 }
 
 void xnn_multiply(const struct xnn_product* product, const struct xnn_product_block* block, struct xnn_range columns);

@@ -142,8 +142,9 @@ static size_t choose_period(const struct xnn_conv* conv, struct depthwise* self)
   const bool readable = (pads_and_flips || !pads) && (filter->kernels->masked || channels % vector == 0);
   self->staged = !readable || (filter->flip != 0 && !pads_and_flips) || channels != conv->d.input_channels;
   const bool dense = conv->input_stride == channels;
-  self->skips = !self->staged && filter->kernels->masked && filter->slides && dense && width->stride == 2 && width->dilation == 1 &&
-                conv->axes[xnn_height].stride == 2 && channels + (channels & -channels) >= vector;
+  self->skips = !self->staged && filter->kernels->masked && filter->slides && dense && width->stride == 2 &&
+                width->dilation == 1 && conv->axes[xnn_height].stride == 2 &&
+                channels + (channels & -channels) >= vector;
   if (self->staged || self->skips || (width->stride == 1 && dense)) return pixels;
   // Pixels that are not adjacent share a vector only if they are staged.
   self->staged = pixels > 1 && channels < vector * 3 / 8;

@@ -10,7 +10,7 @@ struct sources {
 
 static float factor_of(const struct xnn_convolution* d, size_t channel) {
   const struct xnn_weight_format* format = &d->weight_format;
-  return xnn_sum_factor(d->input, format->scales != NULL ? format->scales[channel] : format->scale, d->output);
+  return xnn_sum_factor(d->input, format->scales != nullptr ? format->scales[channel] : format->scale, d->output);
 }
 
 // Two bytes add up to -255 but not to 255, so weights that may be that are negated, with their factors.
@@ -41,7 +41,8 @@ static bool pack_lane(const struct sources* sources, size_t channel, int32_t* la
   const float factor = factor_of(d, channel), header[] = {XNN_LIFT, (float)sign * factor, -XNN_LIFT * factor};
   uint32_t first_term = 0;
   if (filter->lifted) memcpy(&first_term, &header[0], sizeof first_term);
-  if (d->bias != NULL) first_term += sign * (uint32_t)xnn_safe_bias(((const int32_t*)d->bias)[channel], taps, factor);
+  if (d->bias != nullptr)
+    first_term += sign * (uint32_t)xnn_safe_bias(((const int32_t*)d->bias)[channel], taps, factor);
   const int32_t zero_point = filter->kernels->input_type == xnn_i8 ? (int8_t)filter->padding : filter->padding;
   int32_t* groups = lane + XNN_DEPTHWISE_HEADER_VECTORS / 4 * pitch;
   bool split = false;
@@ -70,7 +71,7 @@ static bool pack_lane(const struct sources* sources, size_t channel, int32_t* la
 static bool can_lift(const struct xnn_conv* conv) {
   const struct xnn_convolution* d = &conv->d;
   const int32_t largest_bias = (int32_t)XNN_LIFT - (int32_t)xnn_conv_taps(conv) * UINT8_MAX * UINT8_MAX;
-  for (size_t c = 0; d->bias != NULL && c < d->output_channels; c++) {
+  for (size_t c = 0; d->bias != nullptr && c < d->output_channels; c++) {
     const int32_t bias = ((const int32_t*)d->bias)[c];
     if (bias > largest_bias || bias < INT32_MIN / 2) return false;
   }
@@ -104,8 +105,8 @@ xnn_result xnn_pack_quantized_filter(struct xnn_conv* conv, struct xnn_quantized
   filter->kernels = kernels;
   const size_t size = d->kernel[xnn_width];
   const bool common = d->kernel[xnn_height] == size && (size == 3 || size == 5) && stride <= 2;
-  xnn_quantized_depthwise_fn* sliding = common ? kernels->sliding[size == 5][stride - 1] : NULL;
-  filter->slides = sliding != NULL;
+  xnn_quantized_depthwise_fn* sliding = common ? kernels->sliding[size == 5][stride - 1] : nullptr;
+  filter->slides = sliding != nullptr;
   filter->kernel = filter->slides ? sliding : kernels->any_window;
   filter->name = filter->slides ? kernels->sliding_name : kernels->name;
   filter->groups = !filter->slides || kernels->depth == 2 ? xnn_ceil_div(xnn_conv_taps(conv), kernels->depth)

@@ -8,14 +8,17 @@
 const struct xnn_quantized_gemm_kernels* xnn_quantized_kernels(const struct xnn_product* product, bool nibbles) {
   const struct xnn_quantized_gemm_kernels* own = product->context->kernels->quantized_gemm;
   const struct xnn_quantized_pairs_kernels* pairs = product->context->kernels->quantized_pairs;
-  if (pairs == NULL || own->depth == pairs->gemm.depth || own->lanes != pairs->gemm.lanes) return own;
+  if (pairs == nullptr || own->depth == pairs->gemm.depth || own->lanes != pairs->gemm.lanes) return own;
   if (nibbles) return &pairs->gemm;
   const size_t depth = xnn_times(product->runs, xnn_round_up(product->run, 4));
   const struct xnn_weight_format* format = &product->weight_format;
   if (format->block_size != 0 || depth > XNN_MAX_EXACT_TERMS) return own;
   // Sorting costs each run a few branches. And of few weights with a scale of their own most are large, so that many
   // steps are inverted; widening then costs less, unless it serves only a few columns.
-  const size_t least_run = product->runs > 1 ? 48 : product->n <= product->run ? 0 : format->scales != NULL ? 64 : 24;
+  const size_t least_run = product->runs > 1            ? 48
+                           : product->n <= product->run ? 0
+                           : format->scales != nullptr  ? 64
+                                                        : 24;
   return product->run < least_run || xnn_has_few_rows(product) || product->transient ? own : &pairs->gemm;
 }
 
@@ -49,7 +52,7 @@ static size_t weight_bytes(const struct xnn_quantized_panels* layout, size_t nr,
 }
 
 static bool is_sorted(const struct xnn_quantized_panels* layout) {
-  return layout->kernels->sort != NULL && layout->bits == 8;
+  return layout->kernels->sort != nullptr && layout->bits == 8;
 }
 
 static size_t panel_bytes(const struct xnn_quantized_panels* layout, size_t nr) {
@@ -118,7 +121,7 @@ void xnn_end_panel(const struct xnn_quantized_panels* layout, const struct xnn_p
 xnn_result xnn_specialize_quantized(xnn_operator* op, struct xnn_quantized_panels* layout, size_t count,
                                     struct xnn_quantized_gemm_args sample, size_t line, size_t rows) {
   const size_t n = layout->panels[count].column;
-  layout->generated = NULL;
+  layout->generated = nullptr;
   layout->line = line;
   if (!xnn_wants_generated(op, layout->steps <= MAX_GENERATED_STEPS, line, rows, 4 * layout->steps * n)) return xnn_ok;
   struct xnn_quantized_tile* tiles = xnn_heap_untouched(&op->plan_heap, count, sizeof *tiles);
@@ -145,11 +148,11 @@ static void multiply_generated(const struct xnn_quantized_panels* layout, struct
   const struct xnn_rows a = args->a;
   const size_t line = layout->line != 0 ? layout->line : a.count;
   const void *output = args->epilogue.output, *row_terms = args->row_terms;
-  args->a.row_offsets = NULL;
+  args->a.row_offsets = nullptr;
   for (size_t row = 0; row < a.count; row += line) {
     args->a.count = xnn_min(a.count - row, line);
     if (row != 0) args->a.data = xnn_at(a.data, a.row_offsets[row]);
-    if (row_terms != NULL) args->row_terms = xnn_at(row_terms, row * sizeof(int32_t));
+    if (row_terms != nullptr) args->row_terms = xnn_at(row_terms, row * sizeof(int32_t));
     for (size_t p = panels.begin; p < panels.end; p++) {
       const struct xnn_quantized_panel* panel = &layout->panels[p];
       args->n = panel[1].column - panel->column;
@@ -164,7 +167,7 @@ static void multiply_generated(const struct xnn_quantized_panels* layout, struct
 void xnn_multiply_quantized(const struct xnn_quantized_panels* layout, struct xnn_range panels, const void* packed,
                             size_t output_size, struct xnn_quantized_gemm_args* args) {
   args->has_outliers = layout->outliers != 0;
-  if (layout->generated != NULL) {
+  if (layout->generated != nullptr) {
     multiply_generated(layout, panels, packed, args);
     return;
   }

@@ -22,8 +22,8 @@ static bool suits(const struct xnn_product* product) {
 
 static xnn_result find_factors(struct quantized* self, const struct xnn_product* product, struct xnn_heap* heap) {
   const struct xnn_weight_format* format = &product->weight_format;
-  self->factor_step = format->scales != NULL ? 1 : 0;
-  const size_t count = format->scales != NULL ? product->groups * product->n : 1;
+  self->factor_step = format->scales != nullptr ? 1 : 0;
+  const size_t count = format->scales != nullptr ? product->groups * product->n : 1;
   float* factors = xnn_heap_zeroed(heap, count, sizeof *factors);
   XNN_ALLOCATED(factors);
   for (size_t j = 0; product->output.type != xnn_i32 && j < count; j++) {
@@ -73,7 +73,7 @@ static void pack(const struct xnn_product* product, const void* weights, const v
     struct xnn_panel_packer packer;
     xnn_start_panel(&self->layout, product, index, weights, packed, &packer);
     for (size_t r = 0; r < product->runs; r++) {
-      const size_t start = product->run_starts != NULL ? product->run_starts[r] : r * product->run;
+      const size_t start = product->run_starts != nullptr ? product->run_starts[r] : r * product->run;
       xnn_append_run(&self->layout, &packer, start, product->run, self->steps);
     }
     if (product->runs == 0) xnn_append_run(&self->layout, &packer, 0, 0, 1);
@@ -83,7 +83,7 @@ static void pack(const struct xnn_product* product, const void* weights, const v
     for (size_t j = 0, column = packer.column; j < packer.args.n; j++, column++) {
       factors[j] = self->factors[column * self->factor_step];
       const uint32_t sum = (uint32_t)packer.sums[j] + (uint32_t)terms * (uint32_t)self->layout.row_factor;
-      const int32_t given = bias != NULL ? xnn_safe_bias(((const int32_t*)bias)[column], terms, factors[j]) : 0;
+      const int32_t given = bias != nullptr ? xnn_safe_bias(((const int32_t*)bias)[column], terms, factors[j]) : 0;
       first_terms[j] = (uint32_t)given - (uint32_t)self->zero_point * sum;
     }
     xnn_end_panel(&self->layout, &packer);
@@ -108,8 +108,8 @@ static void multiply(const struct xnn_product* product, const struct xnn_product
   if (product->runs == 0) args.a = (struct xnn_rows){.count = args.a.count, .data = zeros, .run_offsets = zeros};
   args.runs = product->runs;
   args.steps = self->steps;
-  args.row_terms = layout->row_factor != 0 ? block->scratch : NULL;
-  args.row_scales = NULL;
+  args.row_terms = layout->row_factor != 0 ? block->scratch : nullptr;
+  args.row_scales = nullptr;
   args.requantization = post->bytes.requantization;
   args.requantization.overflows = self->overflows;
   args.epilogue = (struct xnn_epilogue){
@@ -134,12 +134,12 @@ static xnn_result specialize(xnn_operator* op, struct xnn_product* product, cons
                                            .runs = product->runs,
                                            .steps = self->steps,
                                            .run = product->run,
-                                           .row_terms = self->layout.row_factor != 0 ? &self->zero_point : NULL,
+                                           .row_terms = self->layout.row_factor != 0 ? &self->zero_point : nullptr,
                                            .requantization = block->post->bytes.requantization,
                                            .epilogue = {.output_stride = block->row_step * block->post->output_stride}};
   sample.requantization.overflows = self->overflows;
   XNN_TRY(xnn_specialize_quantized(op, &self->layout, product->panels, sample, line, rows));
-  product->kernel = (self->layout.generated != NULL ? self->layout.generated : self->layout.panels->tile)->name;
+  product->kernel = (self->layout.generated != nullptr ? self->layout.generated : self->layout.panels->tile)->name;
   return xnn_ok;
 }
 

@@ -92,7 +92,7 @@ static xnn_result create(struct xnn_conv* conv) {
   const struct xnn_packing packing = {
       .format = "sparse",
       .sources = {{&self->layout, sizeof self->layout}, {&self->matrix.k, sizeof self->matrix.k}},
-      .size = xnn_pack_sparse(&self->matrix, &self->layout, NULL),
+      .size = xnn_pack_sparse(&self->matrix, &self->layout, nullptr),
       .pack = pack,
       .state = self};
   return xnn_acquire_packed(&conv->op, &source, packing, &self->packed);

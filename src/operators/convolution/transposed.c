@@ -116,9 +116,7 @@ static void compute_stretch(const struct xnn_conv* conv, const struct xnn_call* 
   }
 }
 
-static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range pixels,
-                    struct xnn_range unused) {
-  (void)unused;
+static void compute(const xnn_operator* op, const struct xnn_call* call, struct xnn_range pixels, struct xnn_range) {
   const struct xnn_conv* conv = (const struct xnn_conv*)op;
   const struct xnn_axis* width = &conv->axes[xnn_width];
   for (size_t pixel = pixels.begin, length; pixel < pixels.end; pixel += length) {

@@ -8,7 +8,7 @@
 
 // Element `index` of f32 or f16 values; zero if there are none.
 static inline float xnn_float_at(const void* values, enum xnn_type type, size_t index) {
-  if (values == NULL) return 0;
+  if (values == nullptr) return 0;
   return type == xnn_f16 ? fp16_ieee_to_fp32_value(((const uint16_t*)values)[index]) : ((const float*)values)[index];
 }
 

@@ -58,7 +58,7 @@ static xnn_result plan_tables(struct xnn_conv* conv, struct xnn_winograd* self) 
   }
   for (size_t phase = 0; phase < phases; phase++) offsets[rows + phase] = phase * self->line_bytes;
   const bool evenly_spaced = self->block_rows == 1 || phases * self->line_bytes == self->stretch * step;
-  self->row_offsets = evenly_spaced && piece == 1 ? NULL : offsets;
+  self->row_offsets = evenly_spaced && piece == 1 ? nullptr : offsets;
   self->run_offsets = offsets + rows;
   const size_t line =
       xnn_min(xnn_winograd_columns_read(conv, self->stretch), conv->axes[xnn_width].input) * conv->d.input_channels;
@@ -102,7 +102,7 @@ static xnn_result plan(struct xnn_conv* conv) {
   // Generated kernels have one output stride, so they serve where all work columns are equally wide.
   if (!form->compact && (self->layout.leading == 0 || widest_column == self->layout.panels->tile->nr)) {
     const struct xnn_gemm_args sample = xnn_winograd_sample(self, widest_column);
-    const size_t line = form->piece > 1 ? form->piece : self->row_offsets != NULL ? self->stretch : 0;
+    const size_t line = form->piece > 1 ? form->piece : self->row_offsets != nullptr ? self->stretch : 0;
     XNN_TRY(xnn_specialize_panels(&conv->op, &self->layout, &sample, line, rows * self->points));
   }
   (void)snprintf(self->name, sizeof self->name, "%s winograd %zux%zu",

@@ -67,7 +67,7 @@ static inline size_t xnn_winograd_columns_read(const struct xnn_conv* conv, size
 static inline size_t xnn_winograd_tile_pixels(const struct xnn_winograd_form* form) { return 2 * form->piece - 1; }
 
 // Whether any form beats the direct product, and which.
-bool xnn_choose_winograd(const struct xnn_conv* conv, struct xnn_winograd_form* form);
+bool xnn_choose_winograd(const struct xnn_conv* conv, struct xnn_winograd_form* best);
 
 xnn_result xnn_pack_winograd(struct xnn_conv* conv);
 

@@ -73,7 +73,7 @@ static bool is_possible(const struct xnn_conv* conv) {
 
 static bool can_be_compact(const struct xnn_conv* conv, const struct xnn_winograd_form* form) {
   const size_t lanes = conv->op.kernels->gemm->lanes;
-  return conv->op.kernels->winograd->multiply_compact != NULL && form->phases == 1 && form->height.taps == 3 &&
+  return conv->op.kernels->winograd->multiply_compact != nullptr && form->phases == 1 && form->height.taps == 3 &&
          form->width.taps == 3 && form->height.points * form->width.points == 36 &&
          conv->d.input_channels % lanes == 0 && conv->d.output_channels % lanes == 0 &&
          36 * sizeof(float) * conv->d.input_channels * conv->d.output_channels > L3_BYTES;
@@ -95,7 +95,7 @@ bool xnn_choose_winograd(const struct xnn_conv* conv, struct xnn_winograd_form* 
   const size_t kernel_width = d->kernel[xnn_width], line = kernel_width * d->input_channels;
   const size_t lanes = conv->op.kernels->gemm->lanes,
                pixels = output_size(conv, xnn_height) * output_size(conv, xnn_width);
-  const bool paired = xnn_low_precision_gemm(conv->op.context, d->input.type, d->output_channels, line) != NULL;
+  const bool paired = xnn_low_precision_gemm(conv->op.context, d->input.type, d->output_channels, line) != nullptr;
   const float direct =
       product_cost(conv, 1, pixels, d->kernel[xnn_height], paired ? line / 2 : line) / NEEDED_GAIN(lanes);
   // Pieces have been timed only with 8 lanes.

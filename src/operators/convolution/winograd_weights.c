@@ -129,6 +129,6 @@ void xnn_multiply_winograd(const struct xnn_conv* conv, const struct xnn_call* c
     args.a.data = xnn_at(call->scratch, point * self->inputs_stride);
     args.weights = xnn_at(self->packed, matrix_offset(self, panels, point));
     args.epilogue.output = xnn_at(call->scratch, sums);
-    xnn_multiply_panels(&self->layout, panels, &args, NULL);
+    xnn_multiply_panels(&self->layout, panels, &args, nullptr);
   }
 }

@@ -17,9 +17,9 @@ XNN_INLINE vi16 overflowing(vi32 first, vi32 second) {
 
 // With a mask m of 255 or 0, w * x is w * m plus w or -w times x ^ m. Weights of opposite signs never overflow.
 static enum xnn_step_class prepare_step(size_t nv, vi32* weights, vi32* masks, vi32* terms) {
-  vi32 overflows = {0}, both_lowest = {0};
+  vi32 overflows = {}, both_lowest = {};
   for (size_t j = 0; j < nv; j++) {
-    const vi16 w = (vi16)weights[j], over = overflowing(weights[j], (vi32){0});
+    const vi16 w = (vi16)weights[j], over = overflowing(weights[j], (vi32){});
     masks[j] = (vi32)(over & (((w & 0xFF) == 0x80) ^ 0xFF));
     overflows |= (vi32)over;
     both_lowest |= (vi32)((vu16)w == 0x8080);
@@ -34,7 +34,7 @@ static enum xnn_step_class prepare_step(size_t nv, vi32* weights, vi32* masks, v
 }
 
 static bool can_join(size_t nv, const vi32* first, const vi32* second) {
-  vi32 overflows = {0};
+  vi32 overflows = {};
   for (size_t j = 0; j < nv; j++) overflows |= (vi32)overflowing(first[j], second[j]);
   return !vmask_any(overflows != 0);
 }
@@ -84,7 +84,8 @@ XNN_INLINE void multiply_pairs(const struct shape s, const enum xnn_step_class c
   }
   weights += second * s.nv * VBYTES;
   XNN_UNROLL for (int i = 0; i < s.mr; i++) {
-    if (class == xnn_steps_joined && s.nv > 1) weights = xnn_opaque(weights);  // There are no registers to keep them in.
+    if (class == xnn_steps_joined && s.nv > 1)
+      weights = xnn_opaque(weights);  // There are no registers to keep them in.
     XNN_UNROLL for (int j = 0; j < s.nv; j++) {
       vi16 pairs = vi16_dot_pairs(vi32_splat(load_i32(a[i] + 4 * step)) ^ m[j], b[j]);
       if (class == xnn_steps_joined) {
@@ -98,7 +99,7 @@ XNN_INLINE void multiply_pairs(const struct shape s, const enum xnn_step_class c
 // Returns the list that follows.
 XNN_INLINE const int32_t* multiply_listed(const struct shape s, vi32* sums, const char* const* a, const int32_t* list,
                                           const char* weights, const char* masks) {
-  XNN_UNROLL for (int class = 0; class < xnn_steps_in_halves; class++) {
+  XNN_UNROLL for (int class = 0; class < xnn_steps_in_halves; class ++) {
     for (ptrdiff_t step; (step = *--list) >= 0;) {
       multiply_pairs(s, class, sums, a, step, class == xnn_steps_joined ? *--list : 0, weights, masks);
     }

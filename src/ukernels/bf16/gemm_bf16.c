@@ -16,8 +16,7 @@ static const struct xnn_gemm_tile tiles[] = {
 };
 
 // The rows are always f32.
-static void stage(const void* type, const void* from, void* to, size_t count) {
-  (void)type;
+static void stage(const void*, const void* from, void* to, size_t count) {
   round_rows(vbf16_from_f32, from, to, count);
 }
 

@@ -22,9 +22,6 @@ static const struct xnn_gemm_tile tiles[] = {
 XNN_INLINE vi32 to_f16(vf32 low, vf32 high) { return (vi32)vf16_from_f32(low, high); }
 
 // Rows that are not f16 already are f32.
-static void stage(const void* type, const void* from, void* to, size_t count) {
-  (void)type;
-  round_rows(to_f16, from, to, count);
-}
+static void stage(const void*, const void* from, void* to, size_t count) { round_rows(to_f16, from, to, count); }
 
 XNN_KERNELS(gemm_f16) = {{VLANES, tiles, XNN_COUNT(tiles), pack_run, stage, xnn_f16}};

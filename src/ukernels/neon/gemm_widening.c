@@ -17,4 +17,4 @@ static const struct xnn_gemm_tile tiles[] = {
     TILE(gemm_widening_1, xnn_f16, 8, 1, 1),
 };
 
-XNN_KERNELS(gemm_widening) = {{VLANES, tiles, XNN_COUNT(tiles), pack_run, NULL, xnn_f16}, {1, SIZE_MAX}};
+XNN_KERNELS(gemm_widening) = {{VLANES, tiles, XNN_COUNT(tiles), pack_run, nullptr, xnn_f16}, {1, SIZE_MAX}};

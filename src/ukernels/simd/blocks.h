@@ -128,7 +128,7 @@ XNN_INLINE vi32 vi16_narrow_to_u8(vi16 a, vi16 b) {
 
 // Of unsigned bytes.
 XNN_INLINE vi32 vbytes_max(vi32 a, vi32 b) {
-  vu32 bytes = {0};
+  vu32 bytes = {};
   XNN_UNROLL for (int i = 0; i < 4; i++) bytes |= (uint32_t)xnn_max(((vu8)a)[i], ((vu8)b)[i]) << 8 * i;
   return (vi32)bytes;
 }
@@ -152,6 +152,6 @@ XNN_INLINE vi32 vi16_narrow_to_u8(vi16 a, vi16 b) { return (vi32)(vu8){a[0], a[1
 
 // A mask comes from comparing two vectors with an operator.
 XNN_INLINE vi16 vi16_select(vi16 mask, vi16 yes, vi16 no) { return (mask & yes) | (~mask & no); }
-XNN_INLINE vi16 vi16_splat(int16_t x) { return x + (vi16){0}; }
+XNN_INLINE vi16 vi16_splat(int16_t x) { return x + (vi16){}; }
 
 #endif  // XNN_UKERNELS_SIMD_BLOCKS_H_

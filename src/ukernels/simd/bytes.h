@@ -66,7 +66,7 @@ XNN_INLINE vi32 vbytes_quantize(const vf32 v[4], uint8_t zero_point) {
 }
 
 XNN_INLINE vi32 vbytes_mix(vi32 a, vi32 b, vi32 weights, vi32 bias, vi32 shift) {
-  const vx86 pairs[2] = {X86(unpacklo_epi8)((vx86)a, (vx86)b), X86(unpackhi_epi8)((vx86)a, (vx86)b)}, zero = {0};
+  const vx86 pairs[2] = {X86(unpacklo_epi8)((vx86)a, (vx86)b), X86(unpackhi_epi8)((vx86)a, (vx86)b)}, zero = {};
   vi32 sums[4];
   XNN_UNROLL for (int i = 0; i < 4; i++) {
     const vx86 wide = i % 2 == 0 ? X86(unpacklo_epi8)(pairs[i / 2], zero) : X86(unpackhi_epi8)(pairs[i / 2], zero);
@@ -81,7 +81,7 @@ XNN_INLINE vi32 vbytes_mix(vi32 a, vi32 b, vi32 weights, vi32 bias, vi32 shift) 
 }
 
 XNN_INLINE vi32 vbytes_scaled_product(vi32 a, vi32 b, const int32_t zero_points[3], float factor) {
-  const vx86 zero = {0};
+  const vx86 zero = {};
   vi32 products[4];
   XNN_UNROLL for (int i = 0; i < 4; i += 2) {
     const vx86 wide_a = i == 0 ? X86(unpacklo_epi8)((vx86)a, zero) : X86(unpackhi_epi8)((vx86)a, zero);
@@ -130,12 +130,12 @@ XNN_INLINE vi32 vbytes_look_up(const uint8_t* table, vi32 index) {
 #elif !VMASKED
   // A shuffle gives zero for a negative index, so in each quarter of the table the differences between its rows add up
   // to the wanted one. That takes fewer selections, which are slow without masks.
-  vi32 found[4] = {0};
+  vi32 found[4] = {};
   XNN_UNROLL for (int row = 0; row < 4; row++) {
     const vx86 rest = (vx86)(((vu8)index & 63) - (uint8_t)(16 * row));
     XNN_UNROLL for (int i = 0; i < 4; i++) {
       const uint8_t* entries = table + 64 * i + 16 * row;
-      const vi32 previous = row == 0 ? (vi32){0} : (vi32)vf32_load_repeated(entries - 16, 4);
+      const vi32 previous = row == 0 ? (vi32){} : (vi32)vf32_load_repeated(entries - 16, 4);
       found[i] ^= (vi32)X86(shuffle_epi8)((vx86)((vi32)vf32_load_repeated(entries, 4) ^ previous), rest);
       __asm__ volatile("" : "+x"(found[i]));  // In any other order, the registers run out.
     }
@@ -234,8 +234,8 @@ XNN_INLINE vi32 vwords_max(vi32 a, vi32 b) {
 
 // The lanes of four vectors in order, each saturated to [0, 255].
 XNN_INLINE vi32 vbytes_saturate(const vi32 v[4]) {
-  vu32 bytes = {0};
-  XNN_UNROLL for (int i = 0; i < 4; i++) bytes |= (vu32)vi32_min(vi32_max(v[i], (vi32){0}), (vi32){255}) << 8 * i;
+  vu32 bytes = {};
+  XNN_UNROLL for (int i = 0; i < 4; i++) bytes |= (vu32)vi32_min(vi32_max(v[i], (vi32){}), (vi32){255}) << 8 * i;
   return (vi32)bytes;
 }
 
@@ -277,10 +277,10 @@ XNN_INLINE vi32 vbytes_look_up(const uint8_t* table, vi32 index) {
 // The element of `size` bytes (1, 2 or 4) at p, across a vector.
 XNN_INLINE vi32 vbytes_repeat(const void* p, const size_t size) {
   if (size == 4) return (vi32)vf32_load_repeated(p, 1);
-  if (size == 1) return (vi32)(*(const uint8_t*)p + (vu8){0});
+  if (size == 1) return (vi32)(*(const uint8_t*)p + (vu8){});
   uint16_t half;
   memcpy(&half, p, sizeof half);
-  return (vi32)(half + (vu16){0});
+  return (vi32)(half + (vu16){});
 }
 
 #endif  // XNN_UKERNELS_SIMD_BYTES_H_

@@ -88,7 +88,7 @@ XNN_INLINE vi32 vi16_widen(const enum xnn_type type, vi32 v) {
 
 XNN_INLINE vi32 vbytes_pack(const vi32 v[4], const vi32* offset) {
   const vi32 low = VBLOCKS_X86(packs_epi32, v[0], v[1]), high = VBLOCKS_X86(packs_epi32, v[2], v[3]);
-  if (offset == NULL) return VBLOCKS_X86(packus_epi16, low, high);
+  if (offset == nullptr) return VBLOCKS_X86(packus_epi16, low, high);
   return VBLOCKS_X86(packus_epi16, VBLOCKS_X86(adds_epi16, low, *offset), VBLOCKS_X86(adds_epi16, high, *offset));
 }
 
@@ -111,7 +111,7 @@ XNN_INLINE vi32 vi16_widen(const enum xnn_type type, vi32 v) {
 
 XNN_INLINE vi32 vbytes_pack(const vi32 v[4], const vi32* offset) {
   int16x8_t low = vqmovn_high_s32(vqmovn_s32(v[0]), v[1]), high = vqmovn_high_s32(vqmovn_s32(v[2]), v[3]);
-  if (offset != NULL) {
+  if (offset != nullptr) {
     low = vqaddq_s16(low, (int16x8_t)*offset);
     high = vqaddq_s16(high, (int16x8_t)*offset);
   }
@@ -148,7 +148,7 @@ XNN_INLINE vi32 vi16_widen(const enum xnn_type type, vi32 v) {
 XNN_INLINE vi32 vbytes_pack(const vi32 v[4], const vi32* offset) {
   uint32_t bytes = 0;
   XNN_UNROLL for (int i = 0; i < 4; i++) {
-    const int64_t sum = (int64_t)v[i][0] + (offset != NULL ? (*offset)[0] & 0xFF : 0);
+    const int64_t sum = (int64_t)v[i][0] + (offset != nullptr ? (*offset)[0] & 0xFF : 0);
     bytes |= (uint32_t)(sum < 0 ? 0 : sum > UINT8_MAX ? UINT8_MAX : sum) << 8 * i;
   }
   return (vi32){(int32_t)bytes};
@@ -170,7 +170,7 @@ XNN_INLINE vi32 vi16_load_widened(const enum xnn_type type, const void* p) {
 // it.
 XNN_INLINE vi32 vi32_dot_at_once(vi32 sum, vi32 values, vi32 weights) {
 #if defined(VBLOCKS_X86) && VDOT_DEPTH == 2 && VLANES == 16
-  __asm__ volatile("vpaddd %1, %0, %0" : "+v"(sum) : "v"(vi32_dot((vi32){0}, values, weights)));
+  __asm__ volatile("vpaddd %1, %0, %0" : "+v"(sum) : "v"(vi32_dot((vi32){}, values, weights)));
   return sum;
 #elif defined(__AVX512VNNI__) && !defined(__clang__)
   // gcc copies the sums of the intrinsic between registers, which a full tile cannot spare.
@@ -205,7 +205,7 @@ XNN_INLINE vi32 vdot_interleaved(const vi32 rows[VDOT_DEPTH], const int j) {
 #elif VDOT_DEPTH == 4
   return vblocks_zip(2, j % 2, vblocks_zip(1, j / 2, rows[0], rows[1]), vblocks_zip(1, j / 2, rows[2], rows[3]));
 #else
-  return vblocks_zip(1, j % 2, vblocks_zip(1, j / 2, rows[0], rows[1]), (vi32){0});
+  return vblocks_zip(1, j % 2, vblocks_zip(1, j / 2, rows[0], rows[1]), (vi32){});
 #endif
 }
 

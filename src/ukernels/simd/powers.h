@@ -14,10 +14,7 @@ XNN_INLINE vf32 vf32_power_of_biased(vf32 biased) { return (vf32)((vu32)biased <
 
 #if VLANES == 16
 
-XNN_INLINE vf32 vf32_bound_exponent(vf32 x, const bool may_be_positive) {
-  (void)may_be_positive;
-  return x;
-}
+XNN_INLINE vf32 vf32_bound_exponent(vf32 x, const bool) { return x; }
 
 XNN_INLINE vf32 vf32_fraction(vf32 x) { return _mm512_reduce_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC); }
 XNN_INLINE vf32 vf32_scale_by_floor(vf32 v, vf32 x) { return _mm512_scalef_ps(v, x); }

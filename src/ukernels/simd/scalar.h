@@ -46,15 +46,9 @@ XNN_INLINE vi32 vi32_narrow_8(vi32 v) { return v; }
 XNN_INLINE vi32 vi32_narrow_16(vi32 v) { return v; }
 
 // The `count` lanes at p, repeated across the vector; count is a constant power of two up to VLANES.
-XNN_INLINE vf32 vf32_load_repeated(const void* p, const int count) {
-  (void)count;
-  return (vf32)vbytes_load(p);
-}
+XNN_INLINE vf32 vf32_load_repeated(const void* p, const int) { return (vf32)vbytes_load(p); }
 
 // Lane i of the result is lane index[i] of v.
-XNN_INLINE vf32 vf32_permute(vf32 v, vi32 index) {
-  (void)index;
-  return v;
-}
+XNN_INLINE vf32 vf32_permute(vf32 v, vi32) { return v; }
 
 #endif  // XNN_UKERNELS_SIMD_SCALAR_H_

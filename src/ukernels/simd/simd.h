@@ -20,9 +20,9 @@
 #include "src/ukernels/simd/neon.h"
 #endif
 
-XNN_INLINE vf32 vf32_splat(float x) { return x - (vf32){0}; }  // Unlike a sum, this keeps the sign of a zero.
-XNN_INLINE vi32 vi32_splat(int32_t x) { return x + (vi32){0}; }
-XNN_INLINE vi32 vi32_iota(void) { return (vi32){VLIST(VLANE_ITSELF)}; }
+XNN_INLINE vf32 vf32_splat(float x) { return x - (vf32){}; }  // Unlike a sum, this keeps the sign of a zero.
+XNN_INLINE vi32 vi32_splat(int32_t x) { return x + (vi32){}; }
+XNN_INLINE vi32 vi32_iota() { return (vi32){VLIST(VLANE_ITSELF)}; }
 
 // Makes clang compute a value here, by itself. Its moving and merging of such steps costs some loops a fifth.
 XNN_INLINE vf32 vf32_settled(vf32 v) {
@@ -138,8 +138,8 @@ XNN_INLINE vf32 vf32_zip_high(vf32 a, vf32 b) { return __builtin_shufflevector(a
 // Evens and odds in a tree that folds VLANES vectors into the lanes of one, at the level that leaves `half` of them.
 // Until the last level, the lanes may be in another order.
 #if VLANES != 8
-XNN_INLINE vf32 vf32_tree_evens(const int half __attribute__((unused)), vf32 a, vf32 b) { return vf32_evens(a, b); }
-XNN_INLINE vf32 vf32_tree_odds(const int half __attribute__((unused)), vf32 a, vf32 b) { return vf32_odds(a, b); }
+XNN_INLINE vf32 vf32_tree_evens(const int, vf32 a, vf32 b) { return vf32_evens(a, b); }
+XNN_INLINE vf32 vf32_tree_odds(const int, vf32 a, vf32 b) { return vf32_odds(a, b); }
 #endif
 
 XNN_INLINE void vf32_transpose(vf32 rows[VLANES]) {

@@ -14,7 +14,7 @@ XNN_NOINLINE __attribute__((unused)) vf32 vf32_widen_f16(vi32 halves) {
 }
 
 XNN_NOINLINE __attribute__((unused)) vi32 vf32_narrow_f16(vf32 v) {
-  vu16 halves = {0};
+  vu16 halves = {};
   XNN_UNROLL for (int i = 0; i < VLANES; i++) halves[i] = fp16_ieee_from_fp32_value(v[i]);
   return (vi32)halves;
 }

@@ -76,7 +76,7 @@ XNN_INLINE int32_t load_i32(const void* p) {
 #if VLANES <= 4
 XNN_TAIL vf32 vf32_load_partial(const void* p, size_t n) {
   if (n >= VLANES) return (vf32)vbytes_load(p);
-  vi32 v = {0};
+  vi32 v = {};
   XNN_UNROLL for (size_t i = 0; i + 1 < VLANES; i++) {
     if (i < n) v[i] = load_i32(xnn_at(p, 4 * i));
   }
