@@ -28,6 +28,9 @@ CORES = {
     "neoverse-n1": ("neon", "neondot"),
     "neoverse-v2": ("neon", "neondot", "neoni8mm"),
 }
+# The micro-operations a cycle in Arm's optimisation guides. llvm-mca counts those, but takes a narrower width that LLVM
+# has tuned for scheduling.
+DISPATCH_WIDTHS = {"cortex-a55": 2, "neoverse-n1": 8, "neoverse-v2": 16}
 ITERATIONS = 100
 
 
@@ -35,7 +38,7 @@ def shares_of_peak(loops: list[Loop], core: str) -> list[float]:
     regions = [part for loop in loops for part in (loop.instructions, loop.multiplies)]
     source = "loop:\n" + "".join("\n".join(["# LLVM-MCA-BEGIN", *part, "# LLVM-MCA-END\n"]) for part in regions)
     command = ["llvm-mca-22", "-mtriple=aarch64", f"-mcpu={core}", f"-iterations={ITERATIONS}", "-json"]
-    command += ["-instruction-info=0", "-resource-pressure=0"]
+    command += [f"-dispatch={DISPATCH_WIDTHS[core]}", "-instruction-info=0", "-resource-pressure=0"]
     output = subprocess.run(command, input=source, check=True, stdout=subprocess.PIPE, text=True).stdout
     views = [region["SummaryView"] for region in json.loads(output)["CodeRegions"]]
     return [

@@ -13,17 +13,20 @@
 #error "xnn is written in C23: build it with GCC 16 or clang 22"
 #endif
 
-#define XNN_INLINE static inline __attribute__((always_inline))
-#define XNN_NOINLINE static __attribute__((noinline))
-
-// Unrolls a loop with a constant bound whole, which keeps arrays of vectors in registers.
-#if defined(XNN_NO_UNROLL)
+// Inlining a kernel's parts, and unrolling a loop with a constant bound whole, keeps arrays of vectors in registers.
+// Instrumented builds do without, and compile many times as fast.
+#ifdef XNN_NO_UNROLL
+#define XNN_INLINE [[maybe_unused]] static inline
 #define XNN_UNROLL
-#elif defined(__clang__)
+#else
+#define XNN_INLINE static inline __attribute__((always_inline))
+#ifdef __clang__
 #define XNN_UNROLL _Pragma("clang loop unroll(full)")
 #else
 #define XNN_UNROLL _Pragma("GCC unroll 64")
 #endif
+#endif
+#define XNN_NOINLINE static __attribute__((noinline))
 
 #define XNN_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define XNN_COUNT(array) (sizeof(array) / sizeof((array)[0]))

@@ -6,9 +6,12 @@ from scoreboard.layers import sample_inputs
 from scoreboard.writer import write
 
 
-def check(graph, *subgraphs, left=(), calls=2, expect=None, **options):
-    """`left` names the operators that must stay with the host. `expect` computes outputs that LiteRT cannot."""
-    content = write(graph, *subgraphs)
+def check(graph, *subgraphs, inlined=(), left=(), calls=2, expect=None, **options):
+    """`left` names the operators that must stay with the host. `expect` computes outputs that LiteRT cannot.
+
+    LiteRT does not offer the delegate the `inlined` subgraphs, those of the composites that it has taken.
+    """
+    content = write(graph, *subgraphs, *inlined)
     ours, delegation = engines.open_counted(content, **options)
     assert sorted(name for name, _ in delegation.left) == sorted(left), delegation.left
     assert delegation.delegated == sum(len(g.operators) for g in (graph, *subgraphs)) - len(left)

@@ -90,7 +90,7 @@ def test_attention_composite_needs_no_decomposition():
     graph, body = Graph(), Graph(given_inputs=attention_operands(2))
     composite(graph, ATTENTION, attention_operands(2), Tensor((2, 5, 4, 16)), 1, scale=0.3)
     body.add("NEG", [body.inputs[0]], Tensor((2, 5, 4, 16)))
-    check(graph, body, expect=lambda *inputs: attend(*inputs, scale=0.3))
+    check(graph, inlined=[body], expect=lambda *inputs: attend(*inputs, scale=0.3))
 
 
 def difference(names):
@@ -110,7 +110,8 @@ def nested_composites():
 
 
 def test_composites_are_inlined():
-    assert check(*nested_composites()).partitions == 3
+    graph, *bodies = nested_composites()
+    assert check(graph, inlined=bodies).partitions == 1
 
 
 def test_composite_with_operands_in_doubt_stays_with_the_host():

@@ -1,4 +1,8 @@
 // The GEMM tiles that multiply and sum in f16. A name gives the columns, in vectors of f32.
+#ifndef __clang__
+#pragma GCC optimize("ira-loop-pressure")  // Otherwise a constant of the epilogue takes the register of a sum.
+#endif
+
 #include "src/ukernels/gemm_pack.h"
 #include "src/ukernels/gemm_rounding.h"
 #include "src/ukernels/gemm_tile.h"

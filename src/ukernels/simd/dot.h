@@ -51,7 +51,7 @@ XNN_INLINE vi16 vi16_dot_pairs(vi32 values, vi32 weights) { return (vi16)VBLOCKS
 
 // Adds both halves of each lane, `times` times.
 XNN_INLINE vi32 vi32_add_pairs(vi32 sum, vi16 pairs, const int16_t times) {
-  return vi32_add(sum, VBLOCKS_X86(madd_epi16, pairs, vi16_splat(times)));
+  return (vi32)vf32_settled((vf32)vi32_add(sum, VBLOCKS_X86(madd_epi16, pairs, vi16_splat(times))));
 }
 
 // The low half of each byte, as a signed number.
