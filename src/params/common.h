@@ -18,8 +18,11 @@
 #ifdef XNN_NO_UNROLL
 #define XNN_INLINE [[maybe_unused]] static inline
 #define XNN_UNROLL
+#define XNN_UNROLL_BY(count)
 #else
 #define XNN_INLINE static inline __attribute__((always_inline))
+#define XNN_PRAGMA(text) _Pragma(#text)
+#define XNN_UNROLL_BY(count) XNN_PRAGMA(GCC unroll count)
 #ifdef __clang__
 #define XNN_UNROLL _Pragma("clang loop unroll(full)")
 #else

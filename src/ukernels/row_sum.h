@@ -10,7 +10,7 @@
 
 // Where the partial sums are two vectors, this keeps them in registers.
 #if ROW_SUM_VECTORS == 2
-#define UNROLL_PAIRS _Pragma("GCC unroll 2")
+#define UNROLL_PAIRS XNN_UNROLL_BY(2)
 #else
 #define UNROLL_PAIRS
 #endif

@@ -130,13 +130,13 @@ XNN_INLINE void regroup_planes(const bool pack, const bool wide, size_t count, c
     const size_t at = xnn_min(next, bytes - width);
     char* blocks = xnn_at(packed, at * count);
     vi32 v[VBLOCK_BYTES];
-    _Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++) {
+    XNN_UNROLL_BY(4) for (size_t i = 0; i < count; i++) {
       v[i] =
           pack ? vbytes_load_n(xnn_at(planes[i], offset + at), width) : vblocks_load(blocks + i * VBLOCK_BYTES, stride);
     }
-    _Pragma("GCC unroll 4") for (size_t j = 0; j < count; j++) {
+    XNN_UNROLL_BY(4) for (size_t j = 0; j < count; j++) {
       vi32 result = {};
-      _Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++) {
+      XNN_UNROLL_BY(4) for (size_t i = 0; i < count; i++) {
         result |= vblocks_shuffle(v[i], vblocks_repeat(r->shuffles[j * count + i]));
       }
       if (pack && wide) {
