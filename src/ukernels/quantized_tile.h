@@ -255,7 +255,11 @@ XNN_INLINE size_t multiply_usual(const struct shape s, const struct xnn_quantize
       .epilogue = {.output = xnn_at(g->epilogue.output, column), .output_stride = g->epilogue.output_stride}};
   usual.requantization.overflows = false;
   const struct byte_layout layout = {nr, false, vi32_packed_lane(vi32_iota())};
+  // Each tile fetches its share of the next panel into L2.
+  const char* ahead = panel + g->panel_stride;
+  const size_t lines = streams(s, g) ? g->panel_stride * s.mr / (g->a.count + 1) / XNN_CACHE_LINE + 1 : 0;
   for (size_t left = g->a.count / s.mr; left != 0; left--) {
+    for (size_t i = 0; i < lines; i++, ahead = xnn_at(ahead, XNN_CACHE_LINE)) __builtin_prefetch(ahead, 0, 2);
     multiply_tile(s, &usual, 0, 0, panel, &layout);
     usual.a.data = xnn_at(usual.a.data, s.mr * usual.a.stride);
     usual.epilogue.output = opaque_pointer(xnn_at(usual.epilogue.output, s.mr * usual.epilogue.output_stride));
