@@ -86,11 +86,10 @@ XNN_INLINE void multiply_pairs(const struct shape s, const enum xnn_step_class c
   XNN_UNROLL for (int i = 0; i < s.mr; i++) {
     if (class == xnn_steps_joined && s.nv > 1)
       weights = xnn_opaque(weights);  // There are no registers to keep them in.
+    const vi32 x = vi32_splat(load_i32(a[i] + 4 * step)), second_x = vi32_splat(load_i32(a[i] + 4 * second));
     XNN_UNROLL for (int j = 0; j < s.nv; j++) {
-      vi16 pairs = vi16_dot_pairs(vi32_splat(load_i32(a[i] + 4 * step)) ^ m[j], b[j]);
-      if (class == xnn_steps_joined) {
-        pairs += vi16_dot_pairs(vi32_splat(load_i32(a[i] + 4 * second)), vbytes_load(weights + j * VBYTES));
-      }
+      vi16 pairs = vi16_dot_pairs(x ^ m[j], b[j]);
+      if (class == xnn_steps_joined) pairs += vi16_dot_pairs(second_x, vbytes_load(weights + j * VBYTES));
       sums[i * s.nv + j] = vi32_add_pairs(sums[i * s.nv + j], pairs, 1);
     }
   }
