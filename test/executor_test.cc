@@ -26,7 +26,7 @@ void Compute(const xnn_operator*, const xnn_call*, xnn_range rows, xnn_range) {
 
 TEST(Executor, FastCoresTakeWorkFromASlowOne) {
 #ifdef __aarch64__
-  constexpr float kNanoseconds = 50e3F;  // As for a layer of MobileNet.
+  constexpr float kNanoseconds = 200e3F;  // As for a layer of MobileNet.
 #else
   constexpr float kNanoseconds = 500e3F;
 #endif

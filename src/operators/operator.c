@@ -2,6 +2,7 @@
 #include "src/operators/operator.h"
 
 #include "src/operators/shared_weights.h"
+#include "src/params/gemm.h"
 #include "src/runtime/float_mode.h"
 
 #define MAX_DESCRIPTOR_SIZE 512
@@ -113,6 +114,8 @@ xnn_result xnn_op_plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t
   op->plan = (struct xnn_plan){.kernel = "none"};
   if (xnn_elements(output) == 0) return xnn_ok;
   XNN_TRY(in_operator(op->type, op->type->plan(op, inputs, count, output)));
+  const float slowness = (float)XNN_ESTIMATED_LANES / (float)op->kernels->gemm->lanes;
+  for (size_t i = 0; i < XNN_MAX_PHASES; i++) op->plan.phases[i].nanoseconds *= slowness;
   op->plan.scratch_size = xnn_round_up(xnn_min(op->plan.scratch_size, SIZE_MAX / 2), XNN_CACHE_LINE);
   return xnn_ok;
 }

@@ -105,7 +105,8 @@ xnn_result xnn_op_plan(xnn_operator* op, const struct xnn_tensor* inputs, size_t
 // Writes a job for each phase that has work, at most XNN_MAX_PHASES, and returns their number.
 size_t xnn_op_jobs(const xnn_operator* op, struct xnn_call call, struct xnn_job* jobs);
 
-// Estimates for xnn_phase.nanoseconds.
+// Estimates for xnn_phase.nanoseconds. A plan gives them for this many lanes, and xnn_op_plan scales them.
+#define XNN_ESTIMATED_LANES 16
 static inline float xnn_time_to_move(size_t bytes) { return (float)bytes / 100; }
 static inline float xnn_time_to_compute(double f32_operations) { return (float)(f32_operations / 250); }
 

@@ -17,8 +17,8 @@
 #define WAKE_NANOSECONDS 30e3F
 #define SHARE_NANOSECONDS 1.5e3F
 #ifdef __aarch64__
-// An Arm core takes about ten times the estimates, and the fast cores of a chip must find work to take from slow ones.
-#define TILE_NANOSECONDS 2e3F
+// An Arm core takes over twice the estimates, and the fast cores of a chip must find work to take from slow ones.
+#define TILE_NANOSECONDS 8e3F
 #else
 #define TILE_NANOSECONDS 20e3F
 #endif
@@ -204,7 +204,8 @@ static size_t useful_workers(const struct xnn_schedule* schedule, pthreadpool_t 
   const size_t workers = xnn_min(pthreadpool_get_threads_count(pool), schedule->workers);
   float shared = 0;
   for (size_t j = 0; workers > 1 && j < schedule->job_count && shared < WAKE_NANOSECONDS; j++) {
-    if (is_shared(schedule->jobs[j].phase)) shared += schedule->jobs[j].phase->nanoseconds;
+    const struct xnn_phase* phase = schedule->jobs[j].phase;
+    if (is_shared(phase)) shared += phase->nanoseconds - SHARE_NANOSECONDS;
   }
   return shared >= WAKE_NANOSECONDS || forced_workers != 0 ? workers : 1;
 }

@@ -233,7 +233,7 @@ static xnn_result plan(struct xnn_conv* conv) {
                          .rows = conv->images * height->output,
                          .columns = xnn_ceil_div(width->output, self->stretch),
                          .row_grain = height->output >= 16 ? 4 : 1,
-                         .nanoseconds = (float)(outputs * (filter->groups + 2)) / (float)(filter->kernels->lanes * 8)};
+                         .nanoseconds = (float)(outputs * (filter->groups + 2)) / (float)(filter->kernels->depth * 32)};
   const size_t staged_lines = (self->block_lines - 1) * height->stride + height->kernel;
   plan->scratch_size = self->staged ? xnn_times(staged_lines, staged_bytes) : 0;
   plan->reads = reads;

@@ -77,7 +77,7 @@ xnn_result xnn_lay_out_quantized(struct xnn_quantized_panels* layout, struct xnn
   product->kernel = count != 0 ? panels->tile->name : "none";
   product->panels = count;
   product->packed_size = xnn_times(product->groups, panels[count].offset);
-  product->speed = (float)layout->kernels->depth * 0.75F;
+  product->speed = (float)product->context->kernels->quantized_gemm->depth * 0.75F;  // Pairs of bytes gain little.
   return xnn_ok;
 }
 
