@@ -117,7 +117,8 @@ struct xnn_quantized_gemm_kernels {
 
 // With a depth of 4, for an instruction set whose own kernels have 2. It has no blocks of 8-bit weights.
 struct xnn_quantized_pairs_kernels {
-  struct xnn_quantized_gemm_kernels gemm;
+  struct xnn_quantized_gemm_kernels sorted;
+  struct xnn_quantized_gemm_kernels nibbles;  // For one or two rows; and for 4-bit weights, which the own kernels lack.
 };
 
 #endif  // XNN_PARAMS_QUANTIZED_GEMM_H_

@@ -28,7 +28,7 @@ XNN_INLINE void add_taps(const args*, const struct strip*, const int rows, vi32 
   vi16_load_parted(weights, low);
   vi16_load_parted(weights + 2 * VBYTES, high);
   XNN_UNROLL for (int t = 0; t < 2; t++) {
-    const char* tap = opaque_pointer(input + offsets[t]);
+    const char* tap = xnn_opaque(input + offsets[t]);
     XNN_UNROLL for (int i = 0; i < rows; i++) {
       const vi32 bytes = vbytes_load(tap + i * row_step);
       vi32_add_byte_products(sums[i], false, bytes, low[t]);
@@ -103,11 +103,11 @@ XNN_INLINE void gather_pairs(const char* from, size_t step, size_t size, size_t 
   for (; count != 0; count--, from += step, to += size) {
     char* next = to;
     for (const char* pair = from; pair < from + last; pair += 2 * VBYTES, next += 2 * VBYTES) {
-      pair = opaque_pointer(pair);
-      next = opaque_pointer(next);
+      pair = xnn_opaque(pair);
+      next = xnn_opaque(next);
       flip_pair(pair, flip, next);
     }
-    flip_pair(opaque_pointer(from + last), flip, opaque_pointer(to + last));
+    flip_pair(xnn_opaque(from + last), flip, xnn_opaque(to + last));
   }
 }
 

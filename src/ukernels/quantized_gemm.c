@@ -46,13 +46,21 @@
   X(name##_1, kind, BITS, ROWS_OF_1, 1) \
   NARROW_TILES(X, name, kind)
 
-#define TILES(X)                                                        \
-  TILES_OF_KIND(X, qgemm, xnn_sums_to_bytes)                            \
-  TILES_OF_KIND(X, dynamic, xnn_sums_to_floats)                         \
-  X(qgemm_w4, xnn_sums_to_bytes, 4, 4, WIDEST)                          \
-  X(qgemm_w4_1, xnn_sums_to_bytes, 4, 4, 1)                             \
-  X(dynamic_w4, xnn_sums_in_blocks, 4, ROWS_OF_W4, WIDEST)              \
-  X(dynamic_w4_1, xnn_sums_in_blocks, 4, 4, 1)                          \
+// Plain AVX2 has faster ones, in pairs of bytes.
+#if VLANES == 8 && VDOT_DEPTH == 2
+#define NIBBLE_TILES(X)
+#else
+#define NIBBLE_TILES(X)                                    \
+  X(qgemm_w4, xnn_sums_to_bytes, 4, 4, WIDEST)             \
+  X(qgemm_w4_1, xnn_sums_to_bytes, 4, 4, 1)                \
+  X(dynamic_w4, xnn_sums_in_blocks, 4, ROWS_OF_W4, WIDEST) \
+  X(dynamic_w4_1, xnn_sums_in_blocks, 4, 4, 1)
+#endif
+
+#define TILES(X)                                \
+  TILES_OF_KIND(X, qgemm, xnn_sums_to_bytes)    \
+  TILES_OF_KIND(X, dynamic, xnn_sums_to_floats) \
+  NIBBLE_TILES(X)                               \
   X(dynamic_blocks, xnn_sums_in_blocks, 8, 4, 1)
 // clang-format on
 
@@ -60,6 +68,4 @@ TILES(DEFINE_TILE)
 
 static const struct xnn_quantized_tile tiles[] = {TILES(TILE_ENTRY)};
 
-XNN_KERNELS(quantized_gemm) = {VLANES,           VDOT_DEPTH,       VDOT_TYPE,    tiles,
-                               XNN_COUNT(tiles), pack_run,         stage,        sum_rows,
-                               quantize_rows,    TAKES_F16_SCALES, VDOT_SQUARES, nullptr};
+XNN_KERNELS(quantized_gemm) = KERNELS_OF(tiles, nullptr);

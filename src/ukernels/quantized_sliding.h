@@ -107,8 +107,8 @@ XNN_INLINE void next_line(const struct pass p, const args* d, struct slider* s) 
     s->middle_pair = pair;
   }
   s->line++;
-  s->input = opaque_pointer(xnn_at(s->input, s->line_step));
-  s->block = opaque_pointer(s->block);
+  s->input = xnn_opaque(xnn_at(s->input, s->line_step));
+  s->block = xnn_opaque(s->block);
 }
 
 XNN_INLINE void add_group(const struct pass p, struct slider* s, const int age, const int group, const int j,
@@ -161,7 +161,7 @@ XNN_INLINE void finish_row(const struct pass p, const args* d, struct slider* s)
     store_vector(d, p.first == 0 ? done : (vi32[]){s->waiting[0], s->waiting[1], done[0], done[1]}, s->bytes, s->output,
                  !(p.allows & any_format));
   }
-  s->output = opaque_pointer(s->output + s->output_step);
+  s->output = xnn_opaque(s->output + s->output_step);
   s->waiting += 4 - p.count;
 }
 

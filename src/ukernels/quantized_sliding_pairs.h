@@ -35,7 +35,7 @@ XNN_INLINE void add_line(const struct pass p, const args* d, struct slider* s, c
   taps[p.window] = taps[p.window - 1];
   taps[p.window - 1] = s->last_column;
   s->last_column = taps[p.window];
-  const char* block = opaque_pointer(s->strip.block);
+  const char* block = xnn_opaque(s->strip.block);
   XNN_UNROLL for (int j = 0; j < 4; j++) {
     vi32 pairs[MAX_WINDOW / 2 + 1];
     XNN_UNROLL for (int i = 0; i <= across; i++) pairs[i] = vdot_interleaved(taps + 2 * i, j);

@@ -16,7 +16,12 @@
 struct shape {
   enum xnn_sums_kind kind;
   int bits, mr, nv;
+  bool sorted;  // See avx2/sorted_steps.h.
 };
+
+XNN_INLINE struct shape reshaped(const struct shape s, const int mr, const int nv) {
+  return (struct shape){s.kind, s.bits, mr, nv, s.sorted};
+}
 
 // Of one vector of weights as it is stored, which with 4 bits serves two steps.
 XNN_INLINE size_t stored_bytes(const int bits) { return bits == 16 ? VBYTES : VLANES * VDOT_DEPTH; }
@@ -112,27 +117,22 @@ XNN_INLINE void multiply_steps(const struct shape s, const int steps, vi32* sums
 
 #else
 
-XNN_INLINE void multiply_rows(const struct shape s, vi32* sums, const char* const* a, size_t offset, const vi32* b) {
-  XNN_UNROLL for (int i = 0; i < s.mr; i++) {
-    int32_t values;
-    memcpy(&values, a[i] + offset, sizeof values);
-    XNN_UNROLL for (int j = 0; j < s.nv; j++) {
-      const vi32 sum = sums[i * s.nv + j], x = vi32_splat(values);
-      sums[i * s.nv + j] =
-          s.bits == 4 && s.mr > 1 && s.nv > 1 ? vi32_dot_at_once(sum, x, b[j]) : vi32_dot(sum, x, b[j]);
-    }
-  }
-}
-
 XNN_INLINE void multiply_step(const struct shape s, vi32* sums, const char* const* a, size_t offset,
                               const char* weights, const int half) {
-  if (half == 1 && s.mr > 1 && s.nv > 1) weights = opaque_pointer(weights);  // There are no registers to keep them in.
+  if (half == 1 && s.mr > 1 && s.nv > 1) weights = xnn_opaque(weights);  // There are no registers to keep them in.
   vi32 b[MAX_TILE_VECTORS];
   XNN_UNROLL for (int j = 0; j < s.nv; j++) {
     b[j] = load_weights(s.bits, weights + j * stored_bytes(s.bits), half);
     if (s.mr > 1) vi32_hold(&b[j]);
   }
-  multiply_rows(s, sums, a, offset, b);
+  XNN_UNROLL for (int i = 0; i < s.mr; i++) {
+    const vi32 x = vi32_splat(load_i32(a[i] + offset));
+    XNN_UNROLL for (int j = 0; j < s.nv; j++) {
+      const vi32 sum = sums[i * s.nv + j];
+      sums[i * s.nv + j] =
+          s.bits == 4 && s.mr > 1 && s.nv > 1 ? vi32_dot_at_once(sum, x, b[j]) : vi32_dot(sum, x, b[j]);
+    }
+  }
 }
 
 #endif
@@ -183,28 +183,7 @@ XNN_INLINE const char* multiply_run(const struct shape s, vi32* sums, const char
   return weights + stored;
 }
 
-#elif defined(VDOT_IN_PAIRS)
-
-// Of 4-bit weights, whose two steps fit 16 bits together. Those of 8 bits are sorted first.
-XNN_INLINE const char* multiply_run(const struct shape s, vi32* sums, const char* const* a, size_t offset, size_t steps,
-                                    const char* weights, size_t) {
-  const size_t end = offset + steps * 4;
-  do {
-    if (s.mr == 1) prefetch_weights(weights, s.nv * VBYTES);
-    XNN_UNROLL for (int j = 0; j < s.nv; j++, weights += VBYTES) {
-      if (j != 0 && s.mr > 2) offset = xnn_opaque_size(offset);  // There are no registers to keep the values in.
-      const vi32 low = load_weights(4, weights, 0), high = load_weights(4, weights, 1);
-      XNN_UNROLL for (int i = 0; i < s.mr; i++) {
-        const vi16 pairs = vi16_dot_pairs(vi32_splat(load_i32(a[i] + offset)), low) +
-                           vi16_dot_pairs(vi32_splat(load_i32(a[i] + offset + 4)), high);
-        sums[i * s.nv + j] = vi32_add_pairs(sums[i * s.nv + j], pairs, 16);
-      }
-    }
-  } while ((offset += 2 * 4) != end);
-  return weights;
-}
-
-#else
+#elif !defined(VDOT_IN_PAIRS)
 
 // One row has too few sums to hide the latency of a dot product, so its steps take turns on several sets of them.
 // With a depth of 2, a sum waits only for an addition.

@@ -3,6 +3,7 @@
 #define XNN_UKERNELS_QUANTIZED_STRIP_H_
 
 #include "src/params/quantized_depthwise.h"
+#include "src/ukernels/opaque.h"
 #include "src/ukernels/requantize.h"
 
 typedef struct xnn_quantized_depthwise_args args;

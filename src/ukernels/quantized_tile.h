@@ -7,6 +7,7 @@
 #include "src/ukernels/requantize.h"
 
 #ifdef VDOT_IN_PAIRS
+#include "src/ukernels/avx2/nibble_steps.h"
 #include "src/ukernels/avx2/sorted_steps.h"
 #endif
 
@@ -134,7 +135,7 @@ XNN_INLINE void finish_part(const struct shape s, const int first, const int cou
                                          first == 0 ? (size_t)count * VLANES : whole->columns - (size_t)first * VLANES};
   vi32 part[VREGISTERS];
   XNN_UNROLL for (int i = 0; i < s.mr * count; i++) part[i] = sums[i / count * s.nv + first + i % count];
-  finish_bytes((struct shape){s.kind, s.bits, s.mr, count}, part, g, row, column + (size_t)first * VLANES,
+  finish_bytes(reshaped(s, s.mr, count), part, g, row, column + (size_t)first * VLANES,
                factors + (size_t)first * VBYTES, &layout);
 }
 
@@ -180,11 +181,24 @@ XNN_INLINE void multiply_blocks(const struct shape s, vf32* tile, const char* co
   }
 }
 
+// Returns what follows the weights.
+XNN_INLINE const char* multiply_runs(const struct shape s, vi32* sums, const char* const* a,
+                                     const struct xnn_quantized_gemm_args* g, size_t row,
+                                     [[maybe_unused]] const char* panel, const char* weights) {
+#ifdef VDOT_IN_PAIRS
+  if (s.sorted) return multiply_sorted(s, sums, a, g, panel, weights);
+#endif
+  size_t r = 0;
+  do weights = multiply_run(s, sums, a, g->a.run_offsets[r], g->steps, weights, ahead_of(s, g, row));
+  while (++r < g->runs);
+  return weights;
+}
+
 XNN_INLINE void multiply_tile(const struct shape s, const struct xnn_quantized_gemm_args* g, size_t row, size_t column,
                               const char* panel, const struct byte_layout* layout) {
   const char* a[MAX_TILE_ROWS];
   find_rows(s, &g->a, row, a);
-  panel = opaque_pointer(panel);
+  panel = xnn_opaque(panel);
   vi32 sums[VREGISTERS];
   vf32 tile[VREGISTERS];
   if (s.kind == xnn_sums_in_blocks) {
@@ -201,13 +215,7 @@ XNN_INLINE void multiply_tile(const struct shape s, const struct xnn_quantized_g
     start_sums(s, sums, g, row, panel);
     regroup_sums(s, sums, true);
     const char* weights = panel + xnn_header_fields(s.kind) * s.nv * VBYTES;
-#ifdef VDOT_IN_PAIRS
-    weights = multiply_sorted(s, sums, a, g, panel, weights);
-#else
-    size_t r = 0;
-    do weights = multiply_run(s, sums, a, g->a.run_offsets[r], g->steps, weights, ahead_of(s, g, row));
-    while (++r < g->runs);
-#endif
+    weights = multiply_runs(s, sums, a, g, row, panel, weights);
     if (s.kind == xnn_sums_to_bytes) add_outliers(s, sums, a, g, outliers_at(g, weights));
     regroup_sums(s, sums, false);
   }
@@ -262,7 +270,7 @@ XNN_INLINE size_t multiply_usual(const struct shape s, const struct xnn_quantize
     for (size_t i = 0; i < lines; i++, ahead = xnn_at(ahead, XNN_CACHE_LINE)) __builtin_prefetch(ahead, 0, 2);
     multiply_tile(s, &usual, 0, 0, panel, &layout);
     usual.a.data = xnn_at(usual.a.data, s.mr * usual.a.stride);
-    usual.epilogue.output = opaque_pointer(xnn_at(usual.epilogue.output, s.mr * usual.epilogue.output_stride));
+    usual.epilogue.output = xnn_opaque(xnn_at(usual.epilogue.output, s.mr * usual.epilogue.output_stride));
   }
   return g->a.count / s.mr * s.mr;
 }
@@ -274,18 +282,18 @@ XNN_INLINE void multiply(const struct shape s, const struct xnn_quantized_gemm_a
   const char* panel = g->weights;
   for (size_t column = 0; column < n; column += nr, panel += g->panel_stride) {
     const struct byte_layout layout = byte_layout_of(s, g, column);
-    size_t row = LEAN_TILES ? multiply_usual(s, g, column, panel) : 0;
+    size_t row = LEAN_TILES && s.mr > 1 ? multiply_usual(s, g, column, panel) : 0;
     for (; row + s.mr <= m; row += s.mr) multiply_tile(s, g, row, column, panel, &layout);
-    for (; s.kind == xnn_sums_to_bytes && row + few <= m; row += few) {
-      multiply_tile((struct shape){s.kind, s.bits, few, s.nv}, g, row, column, panel, &layout);
+    for (; s.kind == xnn_sums_to_bytes && s.mr > few && row + few <= m; row += few) {
+      multiply_tile(reshaped(s, few, s.nv), g, row, column, panel, &layout);
     }
-    for (; row < m; row++) multiply_tile((struct shape){s.kind, s.bits, 1, s.nv}, g, row, column, panel, &layout);
+    for (; s.mr > 1 && row < m; row++) multiply_tile(reshaped(s, 1, s.nv), g, row, column, panel, &layout);
   }
 }
 
 // For a list of tiles, each a name and then the fields of its shape.
 #define DEFINE_TILE(name, ...) \
-  static void name(const struct xnn_quantized_gemm_args* g) { multiply((struct shape){__VA_ARGS__}, g); }
-#define TILE_ENTRY(name, kind, bits, mr, nv) {XNN_ISA_NAME " " #name, name, kind, bits, mr, (size_t)(nv) * VLANES},
+  static void name(const struct xnn_quantized_gemm_args* g) { multiply((struct shape){.kind = __VA_ARGS__}, g); }
+#define TILE_ENTRY(name, kind, bits, mr, nv, ...) {XNN_ISA_NAME " " #name, name, kind, bits, mr, (size_t)(nv) * VLANES},
 
 #endif  // XNN_UKERNELS_QUANTIZED_TILE_H_

@@ -8,18 +8,21 @@
 const struct xnn_quantized_gemm_kernels* xnn_quantized_kernels(const struct xnn_product* product, bool nibbles) {
   const struct xnn_quantized_gemm_kernels* own = product->context->kernels->quantized_gemm;
   const struct xnn_quantized_pairs_kernels* pairs = product->context->kernels->quantized_pairs;
-  if (pairs == nullptr || own->depth == pairs->gemm.depth || own->lanes != pairs->gemm.lanes) return own;
-  if (nibbles) return &pairs->gemm;
+  if (pairs == nullptr || own->depth == pairs->sorted.depth || own->lanes != pairs->sorted.lanes) return own;
+  if (nibbles) return &pairs->nibbles;
   const size_t depth = xnn_times(product->runs, xnn_round_up(product->run, 4));
   const struct xnn_weight_format* format = &product->weight_format;
-  if (format->block_size != 0 || depth > XNN_MAX_EXACT_TERMS) return own;
+  if (format->block_size != 0 || depth > XNN_MAX_EXACT_TERMS || product->transient) return own;
+  if (xnn_has_few_rows(product)) {
+    return product->expected_rows == 1 || product->expected_rows == 2 ? &pairs->nibbles : own;
+  }
   // Sorting costs each run a few branches. And of few weights with a scale of their own most are large, so that many
   // steps are inverted; widening then costs less, unless it serves only a few columns.
   const size_t least_run = product->runs > 1            ? 48
                            : product->n <= product->run ? 0
                            : format->scales != nullptr  ? 64
                                                         : 24;
-  return product->run < least_run || xnn_has_few_rows(product) || product->transient ? own : &pairs->gemm;
+  return product->run < least_run ? own : &pairs->sorted;
 }
 
 struct xnn_quantized_panels xnn_quantized_layout(const struct xnn_quantized_gemm_kernels* kernels,

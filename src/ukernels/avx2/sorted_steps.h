@@ -41,10 +41,10 @@ static bool can_join(size_t nv, const vi32* first, const vi32* second) {
 
 // Lists the steps of each class, and then a -1. The list runs backwards.
 static int32_t* list_steps(const uint8_t* classes, size_t steps, int32_t* list) {
-  for (int class = 0; class < xnn_step_classes; class ++) {
+  for (int form = 0; form < xnn_step_classes; form++) {
     for (size_t i = 0; i < steps; i++) {
       list[-1] = (int32_t)i;
-      list -= classes[i] == class;
+      list -= classes[i] == form;
     }
     *--list = -1;
   }
@@ -73,23 +73,23 @@ static void sort(const struct xnn_quantized_tile* tile, size_t runs, size_t step
 }
 
 // Takes a step of any class but the last. The `second` is the one that it is joined with.
-XNN_INLINE void multiply_pairs(const struct shape s, const enum xnn_step_class class, vi32* sums, const char* const* a,
+XNN_INLINE void multiply_pairs(const struct shape s, const enum xnn_step_class form, vi32* sums, const char* const* a,
                                ptrdiff_t step, ptrdiff_t second, const char* weights, const char* masks) {
   vi32 b[MAX_TILE_VECTORS], m[MAX_TILE_VECTORS] = {};
   XNN_UNROLL for (int j = 0; j < s.nv; j++) {
     b[j] = vbytes_load(weights + (step * s.nv + j) * VBYTES);
-    if (class == xnn_steps_inverted) m[j] = vbytes_load(masks + (step * s.nv + j) * VBYTES);
+    if (form == xnn_steps_inverted) m[j] = vbytes_load(masks + (step * s.nv + j) * VBYTES);
     if (s.mr > 1) vi32_hold(&b[j]);
-    if (s.mr > 1 && class == xnn_steps_inverted) vi32_hold(&m[j]);
+    if (s.mr > 1 && form == xnn_steps_inverted) vi32_hold(&m[j]);
   }
   weights += second * s.nv * VBYTES;
   XNN_UNROLL for (int i = 0; i < s.mr; i++) {
-    if (class == xnn_steps_joined && s.nv > 1)
+    if (form == xnn_steps_joined && s.nv > 1)
       weights = xnn_opaque(weights);  // There are no registers to keep them in.
     const vi32 x = vi32_splat(load_i32(a[i] + 4 * step)), second_x = vi32_splat(load_i32(a[i] + 4 * second));
     XNN_UNROLL for (int j = 0; j < s.nv; j++) {
       vi16 pairs = vi16_dot_pairs(x ^ m[j], b[j]);
-      if (class == xnn_steps_joined) pairs += vi16_dot_pairs(second_x, vbytes_load(weights + j * VBYTES));
+      if (form == xnn_steps_joined) pairs += vi16_dot_pairs(second_x, vbytes_load(weights + j * VBYTES));
       sums[i * s.nv + j] = vi32_add_pairs(sums[i * s.nv + j], pairs, 1);
     }
   }
@@ -98,9 +98,9 @@ XNN_INLINE void multiply_pairs(const struct shape s, const enum xnn_step_class c
 // Returns the list that follows.
 XNN_INLINE const int32_t* multiply_listed(const struct shape s, vi32* sums, const char* const* a, const int32_t* list,
                                           const char* weights, const char* masks) {
-  XNN_UNROLL for (int class = 0; class < xnn_steps_in_halves; class ++) {
+  XNN_UNROLL for (int form = 0; form < xnn_steps_in_halves; form++) {
     for (ptrdiff_t step; (step = *--list) >= 0;) {
-      multiply_pairs(s, class, sums, a, step, class == xnn_steps_joined ? *--list : 0, weights, masks);
+      multiply_pairs(s, form, sums, a, step, form == xnn_steps_joined ? *--list : 0, weights, masks);
     }
   }
   for (ptrdiff_t step; !XNN_LIKELY((step = *--list) < 0);) {
@@ -122,7 +122,7 @@ XNN_INLINE const char* multiply_sorted(const struct shape s, vi32* sums, const c
   size_t r = 0;
   do {
     const char* a[MAX_TILE_ROWS];
-    XNN_UNROLL for (int i = 0; i < s.mr; i++) a[i] = opaque_pointer(rows[i] + g->a.run_offsets[r]);
+    XNN_UNROLL for (int i = 0; i < s.mr; i++) a[i] = xnn_opaque(rows[i] + g->a.run_offsets[r]);
     list = multiply_listed(s, sums, a, list, weights, weights + to_masks);
     weights += g->steps * s.nv * VBYTES;
   } while (++r < g->runs);

@@ -36,18 +36,16 @@ XNN_INLINE void vi32_hold(vi32* v) {
 #endif
 }
 
-// Hides where a pointer comes from. Otherwise gcc keeps each of its sums with a constant in a register, and spills.
-XNN_INLINE void* opaque_pointer(const void* p) {
-#ifndef __clang__
-  __asm__ volatile("" : "+r"(p));
-#endif
-  return (void*)p;
-}
-
 #if defined(VBLOCKS_X86)
 
 // Each two products of bytes, added up. That is exact only while two weights of one sign add up to 128 at most.
 XNN_INLINE vi16 vi16_dot_pairs(vi32 values, vi32 weights) { return (vi16)VBLOCKS_X86(maddubs_epi16, values, weights); }
+
+// Adds here, or compilers would put it off and spill the products.
+XNN_INLINE void vi16_add_dot_pairs(vi16* sum, vi32 values, vi32 weights) {
+  *sum += vi16_dot_pairs(values, weights);
+  __asm__ volatile("" : "+v"(*sum));
+}
 
 // Adds both halves of each lane, `times` times.
 XNN_INLINE vi32 vi32_add_pairs(vi32 sum, vi16 pairs, const int16_t times) {
