@@ -34,7 +34,9 @@ struct xnn_outliers {
 enum xnn_step_class {
   xnn_steps_joined,     // Listed in twos, which fit 16 bits together.
   xnn_steps_plain,      // They fit one at a time.
-  xnn_steps_inverted,   // Where two weights would overflow, one is negated, and a mask inverts the bits of its value.
+  // Where two weights would overflow, one is negated, and a mask inverts the bits of its value.
+  xnn_steps_inverted_once,  // All vectors have the same mask.
+  xnn_steps_inverted,
   xnn_steps_in_halves,  // Both are -128, which has no negative.
   xnn_step_classes,
 };

@@ -15,6 +15,21 @@ XNN_INLINE vi16 overflowing(vi32 first, vi32 second) {
   return (positive > PAIR_LIMIT) | (positive - total > PAIR_LIMIT);
 }
 
+XNN_INLINE vi32 negated_where(vi32 mask, vi32 weights) { return (vi32)((vu8)(weights ^ mask) - (vu8)mask); }
+
+// Gives all vectors one mask, if that makes none overflow. The values then need inverting only once.
+static bool share_mask(size_t nv, const vi32* weights, vi32* masks) {
+  vi32 shared = {}, faults = {};
+  for (size_t j = 0; j < nv; j++) shared |= masks[j];
+  for (size_t j = 0; j < nv; j++) {
+    faults |= (vi32)overflowing(negated_where(shared, weights[j]), (vi32){});
+    faults |= shared & (vi32)((vi8)weights[j] == INT8_MIN);
+  }
+  if (vmask_any(faults != 0)) return false;
+  for (size_t j = 0; j < nv; j++) masks[j] = shared;
+  return true;
+}
+
 // With a mask m of 255 or 0, w * x is w * m plus w or -w times x ^ m. Weights of opposite signs never overflow.
 static enum xnn_step_class prepare_step(size_t nv, vi32* weights, vi32* masks, vi32* terms) {
   vi32 overflows = {}, both_lowest = {};
@@ -26,11 +41,12 @@ static enum xnn_step_class prepare_step(size_t nv, vi32* weights, vi32* masks, v
   }
   if (!vmask_any(overflows != 0)) return xnn_steps_plain;
   if (vmask_any(both_lowest != 0)) return xnn_steps_in_halves;
+  const bool shares = share_mask(nv, weights, masks);
   for (size_t j = 0; j < nv; j++) {
     terms[j] = vi32_dot(terms[j], masks[j], weights[j]);
-    weights[j] = (vi32)((vu8)(weights[j] ^ masks[j]) - (vu8)masks[j]);
+    weights[j] = negated_where(masks[j], weights[j]);
   }
-  return xnn_steps_inverted;
+  return shares ? xnn_steps_inverted_once : xnn_steps_inverted;
 }
 
 static bool can_join(size_t nv, const vi32* first, const vi32* second) {
@@ -76,11 +92,12 @@ static void sort(const struct xnn_quantized_tile* tile, size_t runs, size_t step
 XNN_INLINE void multiply_pairs(const struct shape s, const enum xnn_step_class form, vi32* sums, const char* const* a,
                                ptrdiff_t step, ptrdiff_t second, const char* weights, const char* masks) {
   vi32 b[MAX_TILE_VECTORS], m[MAX_TILE_VECTORS] = {};
+  const int mask_count = form == xnn_steps_inverted ? s.nv : form == xnn_steps_inverted_once;
   XNN_UNROLL for (int j = 0; j < s.nv; j++) {
     b[j] = vbytes_load(weights + (step * s.nv + j) * VBYTES);
-    if (form == xnn_steps_inverted) m[j] = vbytes_load(masks + (step * s.nv + j) * VBYTES);
+    m[j] = j < mask_count ? vbytes_load(masks + (step * s.nv + j) * VBYTES) : m[0];
     if (s.mr > 1) vi32_hold(&b[j]);
-    if (s.mr > 1 && form == xnn_steps_inverted) vi32_hold(&m[j]);
+    if (s.mr > 1 && j < mask_count) vi32_hold(&m[j]);
   }
   weights += second * s.nv * VBYTES;
   XNN_UNROLL for (int i = 0; i < s.mr; i++) {
