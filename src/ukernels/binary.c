@@ -69,6 +69,37 @@ XNN_INLINE void map_floats(function* f, const bool compares, const struct xnn_ma
   }
 }
 
+#define UNROLLED_BYTES (4 * VBYTES)
+
+XNN_INLINE void apply_unrolled(function* f, const bool repeated, const char* a, const char* b, char* y, size_t bytes) {
+  const vf32 first = vf32_load_repeated(b, 1);
+  for (size_t i = 0; i != bytes; i += UNROLLED_BYTES) {
+    XNN_UNROLL for (size_t j = 0; j < UNROLLED_BYTES; j += VBYTES) {
+      vf32_store(y + i + j, f(vf32_load(a + i + j), repeated ? first : vf32_load(b + i + j), nullptr));
+    }
+  }
+}
+
+// With narrow vectors, a cheap function takes less time than the loop around it and a clamp that it seldom needs.
+XNN_INLINE void map_cheap(function* f, const bool compares, const struct xnn_map* map,
+                          const struct xnn_float_params* p) {
+  struct xnn_map m = *map;
+  const size_t bytes = m.columns * sizeof(float) / UNROLLED_BYTES * UNROLLED_BYTES;
+  const bool is_plain = !p->f16 && p->bounds.min == -INFINITY && p->bounds.max == INFINITY && !m.inputs[0].repeated;
+  if (VLANES > 1 && VLANES < 16 && is_plain && bytes != 0) {
+    const char *a = m.inputs[0].data, *b = m.inputs[1].data;
+    for (size_t row = 0; row < m.rows; row++, a = xnn_at(a, m.inputs[0].stride), b = xnn_at(b, m.inputs[1].stride)) {
+      char* y = xnn_at(m.output, row * m.output_stride);
+      m.inputs[1].repeated ? apply_unrolled(f, true, a, b, y, bytes) : apply_unrolled(f, false, a, b, y, bytes);
+    }
+    if ((m.columns -= bytes / sizeof(float)) == 0) return;
+    m.inputs[0].data = xnn_at(m.inputs[0].data, bytes);
+    m.inputs[1].data = xnn_at(m.inputs[1].data, m.inputs[1].repeated ? 0 : bytes);
+    m.output = xnn_at(m.output, bytes);
+  }
+  map_floats(f, compares, &m, p);
+}
+
 XNN_INLINE vf32 truth(vmask mask) { return (vf32)vi32_select(mask, vi32_splat(1), vi32_splat(0)); }
 
 // It takes two registers.
@@ -144,9 +175,9 @@ XNN_INLINE vf32 vf32_power(vf32 a, vf32 b) {
   }                                                                                    \
   static void name(const struct xnn_map* map, const void* params) { loop(name##_of, compares, map, params); }
 
-KERNEL(add, map_floats, false, vf32, a + b)
-KERNEL(subtract, map_floats, false, vf32, a - b)
-KERNEL(multiply, map_floats, false, vf32, (a * b))
+KERNEL(add, map_cheap, false, vf32, a + b)
+KERNEL(subtract, map_cheap, false, vf32, a - b)
+KERNEL(multiply, map_cheap, false, vf32, (a * b))
 KERNEL(divide, map_floats, false, vf32, a / b)
 KERNEL(minimum, map_floats, false, vf32, vf32_min(a, b))
 KERNEL(maximum, map_floats, false, vf32, vf32_max(a, b))

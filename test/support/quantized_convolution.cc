@@ -63,8 +63,8 @@ void QuantizedTester::DrawPairLimits(Random& random) {
   d_.weight_format = {.type = xnn_i8};
   const int usual = random.Pick({32, -32, 64, -64});
   std::fill(weights_.begin(), weights_.end(), usual);
-  for (size_t i = 0; i + 1 < weights_.size(); i++) {
-    if (!random.OneIn(200)) continue;
+  for (size_t i = 0, one_in = random.Pick({200, 200, 20}); i + 1 < weights_.size(); i++) {
+    if (!random.OneIn(one_in)) continue;
     weights_[i] = random.Pick({usual + 1, usual - 1, 127, -128});
     weights_[i + 1] = random.Pick({usual, 1, -1, 127, -128});
   }
