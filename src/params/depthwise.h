@@ -29,6 +29,7 @@ struct xnn_depthwise_args {
   size_t input_line_step, output_line_step, addend_line_step;
   struct xnn_range channels;
   size_t multiplier;
+  bool prefetches;               // The input comes from memory.
   struct xnn_epilogue epilogue;  // Bounds that do not apply are infinite.
 };
 

@@ -32,8 +32,8 @@ struct xnn_outliers {
 // Where products of bytes are added in pairs of 16 bits, the steps of a panel are sorted by the care that their weights
 // need for no such sum to overflow, whatever the rows are.
 enum xnn_step_class {
-  xnn_steps_joined,     // Listed in twos, which fit 16 bits together.
-  xnn_steps_plain,      // They fit one at a time.
+  xnn_steps_joined,  // Listed in twos, which fit 16 bits together.
+  xnn_steps_plain,   // They fit one at a time.
   // Where two weights would overflow, one is negated, and a mask inverts the bits of its value.
   xnn_steps_inverted_once,  // All vectors have the same mask.
   xnn_steps_inverted,

@@ -10,6 +10,7 @@
 
 #define MAX_SUMS (14 * TOGETHER)
 #define MAX_TAPS 7
+#define PREFETCH_PIXELS 8
 
 // AVX2, AVX-512 and NEON. The others serve few processors, and get less code.
 #define IS_MODERN (VLANES >= 8 || VREGISTERS == 32)
@@ -215,6 +216,18 @@ XNN_INLINE void convolve_channels(const struct variant v, const int width, const
   }
 }
 
+// Fetches what a tile further on is the first to read or write, in the order of its addresses.
+XNN_INLINE void prefetch_tile(const struct variant v, const int width, const struct xnn_depthwise_args* a,
+                              const struct place* place) {
+  const size_t size = xnn_type_size(v.type), last_line = (a->height.count - 1) * a->height.input_step;
+  for (size_t x = PREFETCH_PIXELS; x < PREFETCH_PIXELS + (size_t)width; x++) {
+    for (size_t i = a->channels.begin * size; i < a->channels.end * size; i += XNN_CACHE_LINE) {
+      __builtin_prefetch(xnn_at(place->input, last_line + x * a->pixel_step + i));
+      __builtin_prefetch(xnn_at(place->output, x * a->epilogue.output_stride + i));
+    }
+  }
+}
+
 XNN_INLINE void convolve_tiles(const struct variant v, const int width, const struct xnn_depthwise_args* a) {
   struct place place, *p = &place;
   for (p->line = 0; p->line < a->lines; p->line++) {
@@ -223,6 +236,7 @@ XNN_INLINE void convolve_tiles(const struct variant v, const int width, const st
     p->before = a->before;
     for (p->row = 0; p->row < a->tiles * (size_t)width; p->row += (size_t)width) {
       p->after = p->row + (size_t)width == a->tiles * (size_t)width ? a->after : 0;
+      if (LEAN_TILES && v.stride == 1 && width <= 4 && !XNN_LIKELY(!a->prefetches)) prefetch_tile(v, width, a, p);
       convolve_channels(v, width, a, p);
       if (!LEAN_TILES) a = (const void*)xnn_opaque(a);
       if (!LEAN_TILES) p = (void*)xnn_opaque(p);

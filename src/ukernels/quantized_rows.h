@@ -184,7 +184,8 @@ static void quantize_rows(const struct xnn_quantize_rows_args* args) {
 }
 
 // An xnn_quantized_gemm_kernels with these tiles.
-#define KERNELS_OF(tiles, sort) \
-  {VLANES, VDOT_DEPTH, VDOT_TYPE, tiles, XNN_COUNT(tiles), pack_run, stage, sum_rows, quantize_rows, TAKES_F16_SCALES, VDOT_SQUARES, sort}
+#define KERNELS_OF(tiles, sort)                                                                       \
+  {VLANES,        VDOT_DEPTH,       VDOT_TYPE,    tiles, XNN_COUNT(tiles), pack_run, stage, sum_rows, \
+   quantize_rows, TAKES_F16_SCALES, VDOT_SQUARES, sort}
 
 #endif  // XNN_UKERNELS_QUANTIZED_ROWS_H_

@@ -78,14 +78,14 @@ TEST_P(Depthwise, ThreeByThreeOnAnyChannels) {
 }
 
 // Wide gaps make the image as large as one that no cache holds.
-TEST_P(Depthwise, ThreeByThreeFromMemory) {
-  for (const size_t stride : {1, 2}) {
-    xnn_convolution d = Descriptor(20);
+TEST_P(Depthwise, FromMemory) {
+  for (size_t i = 0; i < 4; i++) {
+    xnn_convolution d = Descriptor(36);
     d.input.type = d.output.type = xnn_f32;
-    d.kernel[0] = d.kernel[1] = 3;
-    d.stride[0] = d.stride[1] = stride;
+    d.kernel[0] = d.kernel[1] = i < 2 ? 3 : 5;
+    d.stride[0] = d.stride[1] = 1 + i % 2;
     d.padding = xnn_padding_same;
-    ASSERT_TRUE(ConvolutionTester(d, {1, 13, 41, 20}).gaps(4000, 0).Test(random));
+    ASSERT_TRUE(ConvolutionTester(d, {1, 13, 41, 36}).gaps(4000, 0).Test(random));
   }
 }
 

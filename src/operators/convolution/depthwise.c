@@ -118,6 +118,7 @@ static size_t tile_width(uint32_t widths, size_t outputs) {
 struct block {
   size_t plane;
   struct xnn_range y, x, channels;
+  bool prefetches;
 };
 
 // Evenly spaced outputs of a line, as a convolution of their own.
@@ -143,7 +144,9 @@ static void run_sweep(const struct xnn_depthwise* self, const struct sweep* swee
     const struct span span =
         slides ? (struct span){xnn_min(sweep->outputs.end, slid.end), 0, 0, x * axis->stride - axis->pad}
                : span_from(axis, x, sweep->outputs.end);
-    args.width = tile_width(kernel->widths, span.end - x);
+    // Narrow tiles read memory nearly in order.
+    const size_t widest = slides && args.prefetches ? (axis->kernel - 1) / axis->stride : SIZE_MAX;
+    args.width = tile_width(kernel->widths, xnn_min(span.end - x, widest));
     // Only the first and the last tile may reach the padding.
     args.tiles = slides && args.width < middle ? 1 : (span.end - x) / args.width;
     args.before = xnn_minus_or_zero(axis->pad, x * axis->stride);
@@ -200,7 +203,8 @@ static void run_block(const struct xnn_conv* conv, const struct xnn_call* call, 
       .output_line_step = width * conv->post.output_stride,
       .addend_line_step = width * conv->post.addend_stride,
       .channels = block->channels,
-      .multiplier = conv->d.output_channels / conv->d.groups};
+      .multiplier = conv->d.output_channels / conv->d.groups,
+      .prefetches = block->prefetches};
   for (size_t y = block->y.begin; y < block->y.end; y += args.lines) {
     const struct span rows = span_from(height, y, block->y.end);
     args.input = xnn_at(input, rows.input * self->pitch[xnn_height]);
@@ -218,11 +222,13 @@ static void compute(const xnn_operator* op, const struct xnn_call* call, struct 
   const size_t height = self->axes[xnn_height].output;
   const size_t width = self->axes[xnn_width].output;
   const size_t channels = conv->d.output_channels;
+  const size_t steps = self->axes[xnn_height].stride * self->axes[xnn_width].stride;
+  const bool prefetches = self->is_uncached && xnn_length(pixels) * steps * self->pitch[xnn_width] > XNN_CHAINED_BYTES;
   while (pixels.begin < pixels.end) {
     const size_t line = pixels.begin / width, first = pixels.begin % width, top = line % height;
     const struct xnn_range x = {first, xnn_min(width, first + xnn_length(pixels))};
     const size_t lines = xnn_length(x) == width ? xnn_min(height - top, xnn_length(pixels) / width) : 1;
-    struct block block = {.plane = line / height, .y = {top, top + lines}, .x = x};
+    struct block block = {.plane = line / height, .y = {top, top + lines}, .x = x, .prefetches = prefetches};
     for (size_t c = 0; c < channels; c += self->strip_channels) {
       block.channels = (struct xnn_range){c, xnn_min(c + self->strip_channels, channels)};
       run_block(conv, call, &block);
@@ -257,6 +263,9 @@ static void plan_sweeps(const struct xnn_conv* conv, struct xnn_depthwise* self)
   const size_t together = conv->op.kernels->depthwise->together, least = MIN_STRIP_CHANNELS / self->lanes / together;
   // With 8 lanes, fetching three lines from L2 in the order of their addresses beats keeping strips of them in L1.
   const bool is_whole = self->lanes == 8 && self->axes[xnn_height].kernel <= 3;
+  const size_t input_bytes = conv->images * self->axes[xnn_depth].input * self->pitch[xnn_depth];
+  self->is_uncached = self->lanes == 8 && input_bytes > XNN_CACHED_BYTES && axis->kernel <= 5 &&
+                      vectors * vector_bytes > 2 * XNN_CACHE_LINE;
   const size_t strip = is_whole ? vectors : xnn_min(xnn_max(fitting, least), MAX_STRIP_VECTORS * together);
   self->strip_channels = xnn_round_up(xnn_ceil_div(vectors, xnn_or_one(vectors / strip)), together) * self->lanes;
 }

@@ -5,6 +5,11 @@
 #include "src/operators/convolution/convolution.h"
 #include "src/params/depthwise.h"
 
+// A larger input comes from memory, where hopping from pixel to pixel defeats the prefetchers.
+#define XNN_CACHED_BYTES (8 << 20)
+// A call that reads less may be a band of a chain, whose input is in cache after all.
+#define XNN_CHAINED_BYTES (1 << 20)
+
 struct xnn_depthwise {
   const struct xnn_depthwise_kernel* general;
   size_t lanes, block_step;
@@ -15,7 +20,7 @@ struct xnn_depthwise {
   const struct xnn_depthwise_kernel* sliding;  // May be NULL.
   struct xnn_axis axes[xnn_axes];
   size_t pitch[xnn_axes];  // Of the input, in bytes.
-  bool splits_phases;
+  bool splits_phases, is_uncached;
   size_t strip_channels;
 
   // Or else for the 3x3 kernel, without the pointers and the lines.

@@ -4,8 +4,6 @@
 // array, and a step is a period of pixels, which make whole vectors.
 #include "src/operators/convolution/depthwise.h"
 
-#define CACHED_BYTES (8 << 20)   // A larger input comes from memory, where the strided walk defeats the prefetchers.
-#define CHAINED_BYTES (1 << 20)  // A call that reads less may be a band of a chain, whose input is in cache after all.
 #define MAX_PERIOD_CHANNELS 512
 #define MIN_STEPS 6         // Of a flat line, whose first and last steps are runs of their own.
 #define STRETCH_BYTES 4096  // Of a line, for all channels to pass over while it is in L1.
@@ -120,7 +118,7 @@ static void compute(const xnn_operator* op, const struct xnn_call* call, struct 
   // Memory serves few streams faster than many, so a band then takes two new lines of it.
   const size_t bytes = xnn_length(pixels) / width * args.stride * args.line_step;
   const size_t most =
-      (args.flags & xnn_prefetches) && bytes > CHAINED_BYTES ? 2 / args.stride : XNN_DEPTHWISE_3X3_LINES;
+      (args.flags & xnn_prefetches) && bytes > XNN_CHAINED_BYTES ? 2 / args.stride : XNN_DEPTHWISE_3X3_LINES;
   for (size_t line = pixels.begin / width, end = pixels.end / width; line < end; line += args.lines) {
     const size_t y = line % height->output, top = y * height->stride;
     // Bands of like height, since one or two lines have few sums to hide the latency of a multiply-add.
@@ -147,7 +145,7 @@ xnn_result xnn_plan_depthwise_3x3(struct xnn_conv* conv) {
                                                .output_step = pixels * conv->post.output_stride,
                                                .addend_step = pixels * conv->post.addend_stride};
   const size_t bytes = conv->images * conv->axes[xnn_height].input * self->walk.line_step;
-  if (conv->d.input.type == xnn_f32 && bytes > CACHED_BYTES) self->walk.flags = xnn_prefetches;
+  if (conv->d.input.type == xnn_f32 && bytes > XNN_CACHED_BYTES) self->walk.flags = xnn_prefetches;
   struct xnn_depthwise_run* runs =
       xnn_heap_zeroed(&conv->op.plan_heap, list_runs(conv, pixels, nullptr) + 1, sizeof *runs);
   XNN_ALLOCATED(runs);

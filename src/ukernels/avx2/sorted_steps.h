@@ -101,8 +101,7 @@ XNN_INLINE void multiply_pairs(const struct shape s, const enum xnn_step_class f
   }
   weights += second * s.nv * VBYTES;
   XNN_UNROLL for (int i = 0; i < s.mr; i++) {
-    if (form == xnn_steps_joined && s.nv > 1)
-      weights = xnn_opaque(weights);  // There are no registers to keep them in.
+    if (form == xnn_steps_joined && s.nv > 1) weights = xnn_opaque(weights);  // There are no registers to keep them in.
     const vi32 x = vi32_splat(load_i32(a[i] + 4 * step)), second_x = vi32_splat(load_i32(a[i] + 4 * second));
     XNN_UNROLL for (int j = 0; j < s.nv; j++) {
       vi16 pairs = vi16_dot_pairs(x ^ m[j], b[j]);
