@@ -31,6 +31,7 @@
   X(quantized_gemm) \
   X(quantized_depthwise) \
   X(quantized_pairs) \
+  X(integer_winograd) \
   /* The last line. */
 // clang-format on
 

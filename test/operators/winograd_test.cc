@@ -1,4 +1,7 @@
+#include <numeric>
+
 #include "test/support/convolution.h"
+#include "test/support/quantized_convolution.h"
 
 namespace xnn_test {
 namespace {
@@ -90,6 +93,68 @@ TEST_P(Winograd, WideImagesAreCutIntoStretches) {
 }
 
 INSTANTIATE_FOR_EACH_ISA(Winograd);
+
+// Only instruction sets without an 8-bit dot product have the integer form.
+bool HasIntegerForm(const xnn_kernels* kernels) {
+  const std::string isa = kernels->isa;
+  return isa == "sse41" || isa == "avx2" || isa == "avx512" || isa == "neon";
+}
+
+TEST_P(Winograd, IntegersGiveTheBytesOfTheDirectProduct) {
+  if (!HasIntegerForm(kernels)) GTEST_SKIP() << "no integer form";
+  size_t taken = 0;
+  for (int i = 0; i < 40; i++) {
+    xnn_convolution d = {.context = context,
+                         .kernel = {3, 3},
+                         .padding = xnn_padding_same,
+                         .input_channels = 2 * random.Size(12, 20),
+                         .output_channels = random.Size(26, 66)};
+    Shape shape = {random.Size(1, 2), random.Size(1, 13), random.Size(1, 11), d.input_channels};
+    if (i % 10 == 0) shape = {1, 2, random.Size(129, 150), d.input_channels};
+    if (i % 10 == 1) shape = {1, random.Size(65, 75), 5, d.input_channels};
+    for (size_t a = 0; i % 3 == 2 && a < 2; a++) {
+      d.padding = xnn_padding_explicit;
+      d.pad_before[a] = random.Size(0, 7);
+      d.pad_after[a] = random.Size(0, 2);
+      shape[1 + a] += 2;
+    }
+    QuantizedTester tester = QuantizedTester(d, shape).after_relu(random.OneIn(3));
+    ASSERT_TRUE(tester.TestStatic(random));
+    taken += tester.kernel().contains("integer winograd");
+  }
+  EXPECT_GT(taken, 25U);
+}
+
+// Each window has the greatest or the least sum that its weights allow, and a bias brings that near zero.
+TEST_P(Winograd, IntegersAreExactUpToTheirLimit) {
+  constexpr size_t kOutputs = 32, kSize = 6;
+  for (const size_t channels : {114, 116}) {  // Times 9 * 255, they lie on either side of 2^18.
+    for (int variant = 0; variant < 8; variant++) {
+      const int input_zero = variant & 1 ? 255 : 0, weight_zero = variant & 2 ? 255 : 0, value = variant & 4 ? 255 : 0;
+      const std::vector<uint8_t> weights(kOutputs * 9 * channels, 255 - weight_zero);
+      std::vector<int32_t> bias(kOutputs);
+      const int sum = (value - input_zero) * (255 - 2 * weight_zero) * 9 * static_cast<int>(channels);
+      std::ranges::iota(bias, 100 - sum);
+      const xnn_convolution d = {.context = context,
+                                 .input = {xnn_u8, 1, input_zero},
+                                 .output = {xnn_u8, 1},
+                                 .kernel = {3, 3},
+                                 .input_channels = channels,
+                                 .output_channels = kOutputs,
+                                 .weights = weights.data(),
+                                 .bias = bias.data(),
+                                 .weight_format = {.type = xnn_u8, .scale = 1, .zero_point = weight_zero}};
+      Operator op;
+      ASSERT_OK(xnn_create_convolution(&d, op.out()));
+      Array input(xnn_u8, {1, kSize, kSize, channels});
+      input.Fill([&] { return value; });
+      const Array output(xnn_u8, {1, kSize - 2, kSize - 2, kOutputs});
+      ASSERT_TRUE(Runs(op, {&input}, output, 1));
+      EXPECT_EQ(std::string(xnn_kernel_name(op)).contains("winograd"), HasIntegerForm(kernels) && channels == 114);
+      for (size_t i = 0; i < output.size(); i++) ASSERT_EQ(output[i], 100 + i % kOutputs) << "variant " << variant;
+    }
+  }
+}
 
 }  // namespace
 }  // namespace xnn_test

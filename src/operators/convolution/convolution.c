@@ -5,9 +5,9 @@
 
 // The first that suits is taken; the last suits all.
 static const struct xnn_conv_algorithm* const algorithms[] = {
-    &xnn_transposed_algorithm, &xnn_depthwise_algorithm, &xnn_quantized_depthwise_algorithm,
-    &xnn_winograd_algorithm,   &xnn_sparse_algorithm,    &xnn_dynamic_windows_algorithm,
-    &xnn_direct_algorithm,
+    &xnn_transposed_algorithm,      &xnn_depthwise_algorithm,        &xnn_quantized_depthwise_algorithm,
+    &xnn_winograd_algorithm,        &xnn_integer_winograd_algorithm, &xnn_sparse_algorithm,
+    &xnn_dynamic_windows_algorithm, &xnn_direct_algorithm,
 };
 
 static void unfuse(xnn_operator* op) {

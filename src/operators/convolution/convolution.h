@@ -35,13 +35,16 @@ struct xnn_conv_algorithm {
 };
 
 extern const struct xnn_conv_algorithm xnn_direct_algorithm, xnn_transposed_algorithm, xnn_winograd_algorithm,
-    xnn_dynamic_windows_algorithm;
+    xnn_integer_winograd_algorithm, xnn_dynamic_windows_algorithm;
 extern const struct xnn_conv_algorithm xnn_depthwise_algorithm, xnn_quantized_depthwise_algorithm, xnn_sparse_algorithm;
 
 // The size of the fewest equal parts of `total` that are at most `most`.
 static inline size_t xnn_even_part(size_t total, size_t most) {
   return xnn_ceil_div(total, xnn_ceil_div(total, xnn_or_one(most)));
 }
+
+// An odd number of cache lines, so that arrays which are walked together fall into different cache sets.
+static inline size_t xnn_spaced(size_t bytes) { return (xnn_ceil_div(bytes, XNN_CACHE_LINE) | 1) * XNN_CACHE_LINE; }
 
 static inline size_t xnn_conv_taps(const struct xnn_conv* conv) {
   return conv->d.kernel[xnn_depth] * conv->d.kernel[xnn_height] * conv->d.kernel[xnn_width];
@@ -87,5 +90,8 @@ xnn_result xnn_conv_geometry(const struct xnn_conv* conv, const size_t input[xnn
 
 // An xnn_reads_fn.
 struct xnn_range xnn_conv_reads(const xnn_operator* op, size_t input, struct xnn_range pixels);
+
+// The same for an algorithm that reads the inputs of whole tiles of so many lines, whichever outputs are wanted.
+struct xnn_range xnn_conv_reads_tiles(const xnn_operator* op, size_t input, struct xnn_range pixels, size_t lines);
 
 #endif  // XNN_OPERATORS_CONVOLUTION_CONVOLUTION_H_

@@ -75,3 +75,12 @@ struct xnn_range xnn_conv_reads(const xnn_operator* op, size_t input, struct xnn
   return (struct xnn_range){(first_image * axis->input + lines_read(conv, axis, first[outer]).begin) * inner,
                             (last_image * axis->input + lines_read(conv, axis, last[outer]).end) * inner};
 }
+
+struct xnn_range xnn_conv_reads_tiles(const xnn_operator* op, size_t input, struct xnn_range pixels, size_t lines) {
+  const struct xnn_conv* conv = (const struct xnn_conv*)op;
+  const size_t height = conv->axes[xnn_height].output, width = conv->axes[xnn_width].output;
+  const size_t first = pixels.begin / width, last = (pixels.end - 1) / width;
+  const size_t end = last - last % height + xnn_min(xnn_round_up(last % height + 1, lines), height);
+  const struct xnn_range tiles = {(first - first % height % lines) * width, end * width};
+  return xnn_conv_reads(op, input, input == 0 ? tiles : pixels);
+}

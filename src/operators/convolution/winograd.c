@@ -20,9 +20,6 @@ static xnn_result create(struct xnn_conv* conv) {
   return xnn_pack_winograd(conv);
 }
 
-// An odd number of cache lines, so that arrays which are walked together fall into different cache sets.
-static size_t spaced(size_t bytes) { return (xnn_ceil_div(bytes, XNN_CACHE_LINE) | 1) * XNN_CACHE_LINE; }
-
 static size_t transformed_bytes(const struct xnn_conv* conv) {
   const struct xnn_winograd* self = conv->state;
   return self->points * self->form.phases * self->form.run * self->layout.n * sizeof(float);
@@ -67,6 +64,11 @@ static xnn_result plan_tables(struct xnn_conv* conv, struct xnn_winograd* self) 
   return xnn_ok;
 }
 
+static struct xnn_range reads(const xnn_operator* op, size_t input, struct xnn_range pixels) {
+  const struct xnn_winograd* self = ((const struct xnn_conv*)op)->state;
+  return xnn_conv_reads_tiles(op, input, pixels, self->form.height.outputs);
+}
+
 static xnn_result plan(struct xnn_conv* conv) {
   struct xnn_winograd* self = conv->state;
   const struct xnn_winograd_form* form = &self->form;
@@ -77,10 +79,10 @@ static xnn_result plan(struct xnn_conv* conv) {
   self->line_bytes = (form->width.points > 1 ? self->stretch * xnn_winograd_tile_pixels(form)
                                              : xnn_winograd_columns_read(conv, self->stretch)) *
                      input_bytes;
-  self->inputs_stride = spaced(self->block_rows * form->phases * self->line_bytes);
-  self->sums_stride = spaced(self->block_rows * self->stretch * form->piece * output_bytes);
-  self->passing_stride = spaced(xnn_max(xnn_winograd_columns_read(conv, self->stretch) * input_bytes,
-                                        self->stretch * form->width.outputs * output_bytes));
+  self->inputs_stride = xnn_spaced(self->block_rows * form->phases * self->line_bytes);
+  self->sums_stride = xnn_spaced(self->block_rows * self->stretch * form->piece * output_bytes);
+  self->passing_stride = xnn_spaced(xnn_max(xnn_winograd_columns_read(conv, self->stretch) * input_bytes,
+                                            self->stretch * form->width.outputs * output_bytes));
   self->sums_at = self->points * self->inputs_stride;
   self->passing_at = self->sums_at + self->points * self->sums_stride;
   self->direct_at = self->passing_at + XNN_MAX_POINTS * self->passing_stride + XNN_CACHE_LINE;
@@ -98,7 +100,7 @@ static xnn_result plan(struct xnn_conv* conv) {
       .nanoseconds = xnn_time_to_compute(0.6 * (double)rows * (double)weight_bytes) + xnn_time_to_move(weight_bytes)};
   plan->phases[0].coarse = plan->phases[0].prefer_columns;  // Each column part transforms the same inputs.
   plan->scratch_size += self->direct_at;
-  plan->reads = xnn_winograd_reads;
+  plan->reads = reads;
   // Generated kernels have one output stride, so they serve where all work columns are equally wide.
   if (!form->compact && (self->layout.leading == 0 || widest_column == self->layout.panels->tile->nr)) {
     const struct xnn_gemm_args sample = xnn_winograd_sample(self, widest_column);

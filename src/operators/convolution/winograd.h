@@ -79,6 +79,5 @@ void xnn_multiply_winograd(const struct xnn_conv* conv, const struct xnn_call* c
                            struct xnn_range panels);
 
 xnn_compute_fn xnn_compute_winograd;
-xnn_reads_fn xnn_winograd_reads;
 
 #endif  // XNN_OPERATORS_CONVOLUTION_WINOGRAD_H_

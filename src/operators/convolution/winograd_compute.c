@@ -191,14 +191,3 @@ void xnn_compute_winograd(const xnn_operator* op, const struct xnn_call* call, s
     }
   }
 }
-
-// Whole tiles are read, whichever of their outputs are wanted.
-struct xnn_range xnn_winograd_reads(const xnn_operator* op, size_t input, struct xnn_range pixels) {
-  const struct xnn_conv* conv = (const struct xnn_conv*)op;
-  const size_t lines = ((const struct xnn_winograd*)conv->state)->form.height.outputs;
-  const size_t height = conv->axes[xnn_height].output, width = conv->axes[xnn_width].output;
-  const size_t first = pixels.begin / width, last = (pixels.end - 1) / width;
-  const size_t end = last - last % height + xnn_min(xnn_round_up(last % height + 1, lines), height);
-  const struct xnn_range tiles = {(first - first % height % lines) * width, end * width};
-  return xnn_conv_reads(op, input, input == 0 ? tiles : pixels);
-}

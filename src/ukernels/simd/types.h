@@ -46,6 +46,12 @@ XNN_INLINE void vbytes_store(void* p, vi32 v) {
 #endif
 }
 
+XNN_INLINE int32_t load_i32(const void* p) {
+  int32_t word;
+  memcpy(&word, p, sizeof word);
+  return word;
+}
+
 XNN_INLINE float load_f32(const void* p) {
   float value;
   memcpy(&value, p, sizeof value);

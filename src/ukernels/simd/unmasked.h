@@ -67,12 +67,6 @@ XNN_TAIL vi32 vbytes_load_partial(const void* p, size_t bytes) {
 
 XNN_TAIL void vbytes_store_partial(void* p, vi32 v, size_t bytes) { copy_short(p, &v, bytes); }
 
-XNN_INLINE int32_t load_i32(const void* p) {
-  int32_t word;
-  memcpy(&word, p, sizeof word);
-  return word;
-}
-
 #if VLANES <= 4
 XNN_TAIL vf32 vf32_load_partial(const void* p, size_t n) {
   if (n >= VLANES) return (vf32)vbytes_load(p);
