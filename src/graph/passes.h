@@ -33,6 +33,9 @@ xnn_result xnn_tabulate_branches(struct xnn_net* net);
 // Offers each operator its neighbours.
 xnn_result xnn_fuse(struct xnn_net* net);
 
+// Moves nodes whose results are much larger than their inputs to where those are read.
+void xnn_delay_enlargements(struct xnn_net* net);
+
 // Lays values inside others, and removes the nodes that then have nothing to do. Each remaining node is a step.
 xnn_result xnn_find_views(struct xnn_net* net);
 

@@ -60,6 +60,7 @@ static xnn_result plan(xnn_graph* graph) {
   XNN_TRY(xnn_simplify(net));
   XNN_TRY(xnn_tabulate_branches(net));
   XNN_TRY(xnn_fuse(net));
+  xnn_delay_enlargements(net);
   XNN_TRY(xnn_find_views(net));
   XNN_TRY(plan_operators(net));
   XNN_TRY(xnn_form_chains(net, graph->threads));

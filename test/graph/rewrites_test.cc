@@ -118,6 +118,12 @@ TEST_F(Rewrites, ConvolutionGoesBeforeEnlarging) {
   EXPECT_EQ(Steps(result, 1e-5), "convolution resize+1");
 }
 
+TEST_F(Rewrites, AnEnlargementWaitsForItsReader) {
+  const xnn_id large = m.Convolve(x, 1, 8 * m.shape(x)[3]);
+  m.Output(m.Unary(xnn_fn_abs, x));
+  EXPECT_EQ(Steps(m.Add(xnn_kind_softmax, xnn_softmax{}, {large})), "unary convolution softmax");
+}
+
 TEST_F(Rewrites, BranchesOfBytesBecomeOneLookup) {
   const xnn_id bytes = m.Input({{1000}}, {xnn_i8, 0.05F, 3});
   const xnn_id gate =
