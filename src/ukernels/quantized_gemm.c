@@ -2,6 +2,11 @@
 #include "src/ukernels/quantized_rows.h"
 #include "src/ukernels/quantized_tile.h"
 
+#define WIDENS_NIBBLES (VBY_LANE && VDOT_DEPTH == 4)
+#if WIDENS_NIBBLES
+#include "src/ukernels/neon/widened_nibbles.h"
+#endif
+
 #define BITS (32 / VDOT_DEPTH)  // Of weights that the dot product takes as they are.
 
 #if VREGISTERS == 32
@@ -57,15 +62,32 @@
   X(dynamic_w4_1, xnn_sums_in_blocks, 4, 4, 1)
 #endif
 
+#if WIDENS_NIBBLES
+#define WIDE_BLOCK_TILES(X) X(dynamic_blocks_4, xnn_sums_in_blocks, 8, 4, 4)
+#else
+#define WIDE_BLOCK_TILES(X)
+#endif
+
 #define TILES(X)                                \
   TILES_OF_KIND(X, qgemm, xnn_sums_to_bytes)    \
   TILES_OF_KIND(X, dynamic, xnn_sums_to_floats) \
   NIBBLE_TILES(X)                               \
+  WIDE_BLOCK_TILES(X)                           \
   X(dynamic_blocks, xnn_sums_in_blocks, 8, 4, 1)
 // clang-format on
 
 TILES(DEFINE_TILE)
 
-static const struct xnn_quantized_tile tiles[] = {TILES(TILE_ENTRY)};
+#if WIDENS_NIBBLES
+static void widening_w4(const struct xnn_quantized_gemm_args* g) {
+  if (!multiply_widened((struct shape){.kind = xnn_sums_in_blocks, .nv = 4}, g, dynamic_blocks_4)) dynamic_w4(g);
+}
+#endif
+
+static const struct xnn_quantized_tile tiles[] = {
+#if WIDENS_NIBBLES
+    TILE_ENTRY(widening_w4, xnn_sums_in_blocks, 4, 4, 4)
+#endif
+        TILES(TILE_ENTRY)};
 
 XNN_KERNELS(quantized_gemm) = KERNELS_OF(tiles, nullptr);

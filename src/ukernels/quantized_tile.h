@@ -181,19 +181,6 @@ XNN_INLINE void multiply_blocks(const struct shape s, vf32* tile, const char* co
   }
 }
 
-// Returns what follows the weights.
-XNN_INLINE const char* multiply_runs(const struct shape s, vi32* sums, const char* const* a,
-                                     const struct xnn_quantized_gemm_args* g, size_t row,
-                                     [[maybe_unused]] const char* panel, const char* weights) {
-#ifdef VDOT_IN_PAIRS
-  if (s.sorted) return multiply_sorted(s, sums, a, g, panel, weights);
-#endif
-  size_t r = 0;
-  do weights = multiply_run(s, sums, a, g->a.run_offsets[r], g->steps, weights, ahead_of(s, g, row));
-  while (++r < g->runs);
-  return weights;
-}
-
 XNN_INLINE void multiply_tile(const struct shape s, const struct xnn_quantized_gemm_args* g, size_t row, size_t column,
                               const char* panel, const struct byte_layout* layout) {
   const char* a[MAX_TILE_ROWS];
@@ -215,7 +202,14 @@ XNN_INLINE void multiply_tile(const struct shape s, const struct xnn_quantized_g
     start_sums(s, sums, g, row, panel);
     regroup_sums(s, sums, true);
     const char* weights = panel + xnn_header_fields(s.kind) * s.nv * VBYTES;
-    weights = multiply_runs(s, sums, a, g, row, panel, weights);
+#ifdef VDOT_IN_PAIRS
+    if (s.sorted) weights = multiply_sorted(s, sums, a, g, panel, weights);
+#endif
+    if (!s.sorted) {
+      size_t r = 0;
+      do weights = multiply_run(s, sums, a, g->a.run_offsets[r], g->steps, weights, ahead_of(s, g, row));
+      while (++r < g->runs);
+    }
     if (s.kind == xnn_sums_to_bytes) add_outliers(s, sums, a, g, outliers_at(g, weights));
     regroup_sums(s, sums, false);
   }
@@ -278,16 +272,16 @@ XNN_INLINE size_t multiply_usual(const struct shape s, const struct xnn_quantize
 XNN_INLINE void multiply(const struct shape s, const struct xnn_quantized_gemm_args* g) {
   const size_t nr = (size_t)s.nv * VLANES, m = g->a.count, n = g->n;
   // The last rows take the smallest tile that still hides the latency of a dot product.
-  const int few = s.nv >= 3 || s.mr < 8 ? 2 : 4;
+  const int few = s.mr == 1 ? 1 : s.nv >= 3 || s.mr < 8 ? 2 : 4;
   const char* panel = g->weights;
   for (size_t column = 0; column < n; column += nr, panel += g->panel_stride) {
     const struct byte_layout layout = byte_layout_of(s, g, column);
     size_t row = LEAN_TILES && s.mr > 1 ? multiply_usual(s, g, column, panel) : 0;
     for (; row + s.mr <= m; row += s.mr) multiply_tile(s, g, row, column, panel, &layout);
-    for (; s.kind == xnn_sums_to_bytes && s.mr > few && row + few <= m; row += few) {
+    for (; s.kind == xnn_sums_to_bytes && row + few <= m; row += few) {
       multiply_tile(reshaped(s, few, s.nv), g, row, column, panel, &layout);
     }
-    for (; s.mr > 1 && row < m; row++) multiply_tile(reshaped(s, 1, s.nv), g, row, column, panel, &layout);
+    for (; row < m; row++) multiply_tile(reshaped(s, 1, s.nv), g, row, column, panel, &layout);
   }
 }
 

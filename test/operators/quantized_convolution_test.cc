@@ -236,7 +236,7 @@ TEST_P(QuantizedConvolution, DynamicBlocks) {
     const size_t block = 32 * random.Size(1, 3);
     xnn_convolution d = Pointwise(block * random.Size(1, 3), random.Size(1, 100));
     d.weight_format.block_size = block;
-    const Shape shape = {1, random.Size(1, 14), d.input_channels};
+    const Shape shape = {1, random.Size(1, i % 2 == 0 ? 14 : 40), d.input_channels};
     ASSERT_TRUE(QuantizedTester(d, shape).weights_as_inputs(random.OneIn(5)).TestDynamic(random));
   }
 }
