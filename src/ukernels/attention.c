@@ -296,16 +296,6 @@ static bool store_rows(struct xnn_lanes sums, const float* totals, const struct 
 
 // ---- With a key or a channel in each lane ---------------------------------------------------------------------------
 
-// Lane i of the result is the sum of the lanes of vectors[i].
-XNN_INLINE vf32 sum_each(vf32 vectors[VLANES]) {
-  XNN_UNROLL for (int round = 1; round <= VLOG2_LANES; round++) {
-    XNN_UNROLL for (size_t i = 0; i < (size_t)VLANES >> round; i++) {
-      vectors[i] = vf32_evens(vectors[2 * i], vectors[2 * i + 1]) + vf32_odds(vectors[2 * i], vectors[2 * i + 1]);
-    }
-  }
-  return vectors[0];
-}
-
 XNN_INLINE void dot_step(vf32 sums[VLANES], const float* a, const float* b, size_t stride, size_t columns,
                          size_t lanes) {
   const vf32 x = vf32_load_n(a, lanes);
@@ -332,7 +322,7 @@ XNN_INLINE void dot_columns(const struct xnn_thin_product* t, size_t column, siz
     for (; p + VLANES <= t->k; p += VLANES) dot_step(sums, a + p, b + p, t->n_stride, columns, VLANES);
     if (p < t->k) dot_step(sums, a + p, b + p, t->n_stride, columns, t->k - p);
     float* to = t->sums + i * t->sums_stride + column;
-    vf32_store_n(to, vf32_load_n(to, columns) + sum_each(sums), columns);
+    vf32_store_n(to, vf32_load_n(to, columns) + vf32_fold_each(vf32_add, sums), columns);
   }
 }
 

@@ -51,14 +51,15 @@ XNN_INLINE void add_to_tile(const int rows, const int vectors, vf32* tile, const
     const size_t first = column + (size_t)j * VLANES;
     const size_t lanes = xnn_min(xnn_minus_or_zero(e->addend_columns, first), j + 1 == vectors ? last_lanes : VLANES);
     const void* addend = xnn_at(e->addend, row * stride + first * sizeof(float));
-    if (LEAN_TILES && lanes == 0) {
-      add_to_column(rows, vectors, tile + j, addend, 0, 0);
+    // Without masks, a constant count saves a branch at each load.
+    if (!VMASKED && lanes == VLANES) {
+      add_to_column(rows, vectors, tile + j, addend, stride, VLANES);
     } else if (LEAN_TILES && lanes == VLANES / 2) {
       add_to_column(rows, vectors, tile + j, addend, stride, VLANES / 2);
-    } else if (!VMASKED && lanes == VLANES) {
-      XNN_UNROLL for (int i = 0; i < rows; i++) tile[i * vectors + j] += vf32_load(xnn_at(addend, i * stride));
+    } else if (LEAN_TILES && lanes == 0) {
+      add_to_column(rows, vectors, tile + j, addend, 0, 0);
     } else {
-      XNN_UNROLL for (int i = 0; i < rows; i++) tile[i * vectors + j] += vf32_load_n(xnn_at(addend, i * stride), lanes);
+      add_to_column(rows, vectors, tile + j, addend, stride, lanes);
     }
   }
 }

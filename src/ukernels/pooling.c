@@ -5,8 +5,8 @@
 #include "src/ukernels/simd/blocks.h"
 
 #define TILE 4  // Vectors that are pooled side by side.
-#define CHAINS \
-  (VLANES == 8 ? 2 : 4)  // Interleaved partial results of a global pool. Fewer leave registers for wider tiles.
+// Interleaved partial results of a global pool. Fewer leave registers for wider tiles.
+#define CHAINS (VLANES == 8 ? 2 : 4)
 #define BLOCK_TAPS (512 * CHAINS)  // Summed apart, which keeps the rounding error of a large image small.
 #define FETCHED_TAPS 16            // Ahead, where a tile takes a part of each pixel and only waits for memory.
 #define GLOBAL_TILE (VREGISTERS / 2 / CHAINS)
@@ -61,24 +61,15 @@ XNN_INLINE vi32 load(variant v, const struct xnn_pool_args* a, const void* p, si
 #define MAX_IS_SLOW false
 #endif
 
-// Seeing that floats come from integers, gcc would take their maximum by comparing and blending.
-XNN_INLINE vf32 as_floats(vi32 bits) {
-  vf32 floats = (vf32)bits;
-#if MAX_IS_SLOW && VLANES > 1 && !defined(__clang__)
-  __asm__("" : "+x"(floats));
-#endif
-  return floats;
-}
-
 XNN_INLINE vi32 combine(variant v, vi32 x, vi32 y) {
   if (v == xnn_max_f16) return (vi32)vi16_max((vi16)x, (vi16)y);
   if (v == xnn_max_bytes) return vbytes_max(x, y);
   if (type_of(v) == xnn_u8) return is_average(v) ? x + y : vi32_max(x, y);
-  return (vi32)(is_average(v) ? (vf32)x + (vf32)y : vf32_max(as_floats(x), as_floats(y)));
+  return (vi32)(is_average(v) ? (vf32)x + (vf32)y : vf32_max(vf32_from_bits(x), vf32_from_bits(y)));
 }
 
 XNN_INLINE vi32 combine_maybe_losing_nan(variant v, const bool may_lose, vi32 x, vi32 y) {
-  return may_lose ? (vi32)vf32_at_least(as_floats(x), as_floats(y)) : combine(v, x, y);
+  return may_lose ? (vi32)vf32_at_least(vf32_from_bits(x), vf32_from_bits(y)) : combine(v, x, y);
 }
 
 XNN_INLINE void finish(variant v, const struct xnn_pool_args* a, vi32 x, void* p, size_t n) {

@@ -51,15 +51,6 @@ XNN_INLINE const char* row_at(const struct xnn_rows* a, size_t row) {
 
 XNN_INLINE vf32 add_integers(vf32 a, vf32 b) { return (vf32)vi32_add((vi32)a, (vi32)b); }
 
-// Lane i of the result combines the lanes of rows[i], for fewer shuffles than each row would take alone.
-XNN_INLINE vf32 reduce_rows(vf32 (*combine)(vf32, vf32), vf32 rows[VLANES]) {
-  XNN_UNROLL for (int i = 0; i < VLANES - 1; i++) {
-    const vf32 a = rows[2 * i % VLANES], b = rows[(2 * i + 1) % VLANES];
-    rows[i] = combine(vf32_evens(a, b), vf32_odds(a, b));
-  }
-  return rows[VLANES > 1 ? VLANES - 2 : 0];
-}
-
 static void sum_rows(const struct xnn_rows* a, size_t runs, size_t run, int32_t factor, int32_t* sums) {
   const size_t bytes = run * VALUE_SIZE;
   for (size_t row = 0; row < a->count; row += VLANES) {
@@ -81,7 +72,7 @@ static void sum_rows(const struct xnn_rows* a, size_t runs, size_t run, int32_t 
         rows[i] = (vf32)vi32_dot((vi32)rows[i], vbytes_load_n(from[i] + offset, bytes % VBYTES), dot_ones());
       }
     }
-    vbytes_store(sums + row, (vi32)((vu32)reduce_rows(add_integers, rows) * (uint32_t)factor));
+    vbytes_store(sums + row, (vi32)((vu32)vf32_fold_each(add_integers, rows) * (uint32_t)factor));
   }
 }
 
@@ -92,7 +83,7 @@ XNN_INLINE vf32 lower(vf32 a, vf32 b) { return (vf32)vu32_max((vu32)a, (vu32)b);
 
 // The highest and the lowest of zero and each row's values.
 XNN_INLINE void find_ranges(const struct xnn_quantize_rows_args* q, size_t first, size_t count, vf32* high, vf32* low) {
-  vf32 highs[VLANES] = {}, lows[VLANES] = {};
+  vf32 highs[VLANES], lows[VLANES];
   const size_t rest = q->run % VLANES;
   for (size_t i = 0; i < count; i++) {
     vf32 most = {}, least = vf32_splat(-0.0F);
@@ -112,8 +103,9 @@ XNN_INLINE void find_ranges(const struct xnn_quantize_rows_args* q, size_t first
     highs[i] = most;
     lows[i] = least;
   }
-  *high = reduce_rows(higher, highs);
-  *low = reduce_rows(lower, lows);
+  for (size_t i = count; i < VLANES; i++) highs[i] = lows[i] = highs[0];
+  *high = vf32_fold_each(higher, highs);
+  *low = vf32_fold_each(lower, lows);
 }
 
 // Places `count` values, from position `first` on, in a row of a tile.

@@ -16,9 +16,6 @@
 #endif
 
 XNN_INLINE vf32 add_neighbours(vf32 a, vf32 b) { return vf32_evens(a, b) + vf32_odds(a, b); }
-XNN_INLINE vf32 add_in_tree(const int half, vf32 a, vf32 b) {
-  return vf32_tree_evens(half, a, b) + vf32_tree_odds(half, a, b);
-}
 
 // The n terms from `at` on, for elements of `type`. The other lanes may hold anything.
 typedef vf32 row_terms(enum xnn_type type, const void* state, size_t at, size_t n);
@@ -49,10 +46,7 @@ XNN_INLINE vf32 row_sum(row_terms* terms, const enum xnn_type type, const void* 
 XNN_INLINE vf32 sum_each(vf32 parts[VLANES], size_t count) {
   if (count == 1) return vf32_splat(vf32_sum_lanes(parts[0]));
   for (size_t i = count; i < VLANES; i++) parts[i] = parts[0];
-  XNN_UNROLL for (int half = VLANES / 2; half != 0; half /= 2) {
-    XNN_UNROLL for (int j = 0; j < half; j++) parts[j] = add_in_tree(half, parts[2 * j], parts[2 * j + 1]);
-  }
-  return parts[0];
+  return vf32_fold_each(vf32_add, parts);
 }
 
 // Stores all the terms of a row.

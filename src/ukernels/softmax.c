@@ -39,13 +39,7 @@ XNN_INLINE vf32 row_max(const enum xnn_type type, const struct row* r, size_t le
 XNN_INLINE vf32 max_of_each(vf32 parts[VLANES], size_t count) {
   if (count == 1) return vf32_splat(vf32_max_lanes(parts[0]));
   for (size_t i = count; i < VLANES; i++) parts[i] = parts[0];
-  XNN_UNROLL for (int half = VLANES / 2; half != 0; half /= 2) {
-    XNN_UNROLL for (int j = 0; j < half; j++) {
-      const vf32 a = parts[2 * j], b = parts[2 * j + 1];
-      parts[j] = vf32_at_least(vf32_tree_evens(half, a, b), vf32_tree_odds(half, a, b));
-    }
-  }
-  return parts[0];
+  return vf32_fold_each(vf32_at_least, parts);
 }
 
 // The maximum is finite or minus infinity, so that infinite elements share the whole probability.

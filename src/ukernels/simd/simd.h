@@ -39,6 +39,15 @@ typedef vf32 vf32_in_memory __attribute__((aligned(1), may_alias));
 XNN_INLINE vf32 vf32_load(const void* p) { return *(const vf32_in_memory*)p; }
 XNN_INLINE void vf32_store(void* p, vf32 v) { vbytes_store(p, (vi32)v); }
 
+// Likewise of floats that a cast has made of integers.
+XNN_INLINE vf32 vf32_from_bits(vi32 bits) {
+  vf32 floats = (vf32)bits;
+#if defined(__x86_64__) && !VMASKED && VLANES > 1 && !defined(__clang__)
+  __asm__("" : "+x"(floats));
+#endif
+  return floats;
+}
+
 // The first `bytes` of a vector, from none to all; the rest loads as zero.
 XNN_INLINE vi32 vbytes_load_n(const void* p, size_t bytes) {
   if (__builtin_constant_p(bytes) && bytes == VBYTES) return vbytes_load(p);
@@ -141,6 +150,19 @@ XNN_INLINE vf32 vf32_zip_high(vf32 a, vf32 b) { return __builtin_shufflevector(a
 XNN_INLINE vf32 vf32_tree_evens(const int, vf32 a, vf32 b) { return vf32_evens(a, b); }
 XNN_INLINE vf32 vf32_tree_odds(const int, vf32 a, vf32 b) { return vf32_odds(a, b); }
 #endif
+
+// Lane i of the result combines the lanes of parts[i], in fewer shuffles than each would take alone. Overwrites them.
+XNN_INLINE vf32 vf32_fold_each(vf32 (*combine)(vf32, vf32), vf32 parts[VLANES]) {
+  XNN_UNROLL for (int half = VLANES / 2; half != 0; half /= 2) {
+    XNN_UNROLL for (int j = 0; j < half; j++) {
+      const vf32 a = parts[2 * j], b = parts[2 * j + 1];
+      parts[j] = combine(vf32_tree_evens(half, a, b), vf32_tree_odds(half, a, b));
+    }
+  }
+  return parts[0];
+}
+
+XNN_INLINE vf32 vf32_add(vf32 a, vf32 b) { return a + b; }
 
 XNN_INLINE void vf32_transpose(vf32 rows[VLANES]) {
   XNN_UNROLL for (int round = 0; round < VLOG2_LANES; round++) {
