@@ -60,7 +60,8 @@ static bool suits(const struct xnn_conv* conv) {
   }
   return conv->op.kernels->quantized_gemm->depth == 2 && xnn_quantized_arithmetic.suits(&product) &&
          xnn_is_8_bit(d->output.type) && conv->spatial_rank == 2 && !conv->transient && d->groups == 1 &&
-         d->input_channels % 2 == 0 && is_faster(conv) && results_fit(d);
+         d->input_channels % 2 == 0 && 9 * d->input_channels <= XNN_MAX_EXACT_TERMS && is_faster(conv) &&
+         results_fit(d);
 }
 
 static float factor_of(const struct xnn_convolution* d, size_t channel) {
