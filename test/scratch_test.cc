@@ -76,6 +76,16 @@ TEST_P(Scratch, HoldsWhatCommonWindowsTouch) {
   }
 }
 
+TEST_P(Scratch, HoldsWhatWinogradTilesTouch) {
+  for (size_t width = 1; width <= 37; width += 4) {
+    const xnn_convolution d = {
+        .context = context, .kernel = {3, 3}, .padding = xnn_padding_same, .input_channels = 34, .output_channels = 32};
+    const Shape shape = {1, random.Size(1, 5), width, 34};
+    ASSERT_TRUE(QuantizedTester(d, shape).TestStatic(random));
+    ASSERT_TRUE(ConvolutionTester(d, shape).reals(true).Test(random));
+  }
+}
+
 INSTANTIATE_FOR_EACH_ISA(Scratch);
 
 }  // namespace

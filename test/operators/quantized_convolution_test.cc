@@ -87,6 +87,15 @@ TEST_P(QuantizedConvolution, EveryOutputChannelCount) {
   }
 }
 
+TEST_P(QuantizedConvolution, OneOrTwoLongRows) {
+  for (size_t i = 0; i < 16; i++) {
+    xnn_convolution d = Pointwise(random.Size(500, 1100), random.Size(1, 45));
+    d.expected_size[0] = 1 + i % 2;
+    QuantizedTester tester = QuantizedTester(d, {1, d.expected_size[0], d.input_channels}).at_pair_limits(i % 4 < 2);
+    ASSERT_TRUE(i < 12 ? tester.TestStatic(random) : tester.TestDynamic(random));
+  }
+}
+
 TEST_P(QuantizedConvolution, ShortRows) {
   for (int i = 0; i < 150; i++) {
     const size_t size = random.Pick({1, 1, 3}), k = size == 1 ? 4 * random.Size(2, 12) : random.Pick({1, 3, 4});
