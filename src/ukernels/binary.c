@@ -92,7 +92,8 @@ XNN_INLINE void map_cheap(function* f, const bool compares, const struct xnn_map
       char* y = xnn_at(m.output, row * m.output_stride);
       m.inputs[1].repeated ? apply_unrolled(f, true, a, b, y, bytes) : apply_unrolled(f, false, a, b, y, bytes);
     }
-    if ((m.columns -= bytes / sizeof(float)) == 0) return;
+    m.columns -= bytes / sizeof(float);
+    if (m.columns == 0) return;
     m.inputs[0].data = xnn_at(m.inputs[0].data, bytes);
     m.inputs[1].data = xnn_at(m.inputs[1].data, m.inputs[1].repeated ? 0 : bytes);
     m.output = xnn_at(m.output, bytes);
