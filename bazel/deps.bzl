@@ -39,6 +39,15 @@ def _onednn_repository_impl(ctx):
 # A peer for benchmarks: empty, unless the environment names an installation.
 _onednn_repository = repository_rule(_onednn_repository_impl, environ = ["ONEDNN_PREFIX"])
 
+def _clang_repository_impl(ctx):
+    listing = ctx.execute(["/usr/bin/clang-22", "-E", "-v", "-xc++", "/dev/null"]).stderr
+    lines = listing.rpartition("search starts here:")[2].splitlines()
+    ctx.file("BUILD.bazel", "")
+    ctx.file("includes.bzl", "CLANG_INCLUDES = %r\n" % [line.strip() for line in lines if line.startswith(" /")])
+
+# The folders that clang searches. It takes the C++ headers of the newest GCC, wherever that is installed.
+_clang_repository = repository_rule(_clang_repository_impl, local = True)
+
 def xnn_dependencies():
     """Defines the libraries that xnn, its tests and its examples use. scripts/setup installs them."""
     _system_library("pthreadpool", pthreadpool = ["-lpthreadpool", "-pthread"])
@@ -49,6 +58,7 @@ def xnn_dependencies():
     _system_library("cjson", cjson = ["-lcjson"])
     _system_library("exif", exif = ["-lexif"])
     _onednn_repository(name = "xnn_onednn")
+    _clang_repository(name = "xnn_clang")
     _system_library("com_google_benchmark", benchmark = ["-lbenchmark", "-pthread"])
     _system_library("com_google_googletest", gtest_main = ["-lgtest_main", "-lgmock", "-lgtest", "-pthread"])
 

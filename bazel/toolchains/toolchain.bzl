@@ -2,6 +2,7 @@
 
 load("@bazel_tools//tools/cpp:unix_cc_toolchain_config.bzl", "cc_toolchain_config")
 load("@rules_cc//cc:defs.bzl", "cc_toolchain")
+load("@xnn_clang//:includes.bzl", "CLANG_INCLUDES")
 
 _BINUTILS = ["ar", "cpp", "gcov", "ld", "nm", "objcopy", "objdump", "strip"]
 _FILE_GROUPS = ["all", "compiler", "dwp", "linker", "objcopy", "strip"]
@@ -43,7 +44,8 @@ def installed_toolchain(name, compiler, cross = False):
         compile_flags = flags,
         compiler = compiler,
         cpu = "aarch64" if cross else "local",
-        cxx_builtin_include_directories = ["/usr", "/opt"],  # clang takes the C++ headers of the newest GCC.
+        # Bazel rebuilds nothing for a change below these, so none may hold its own output folder.
+        cxx_builtin_include_directories = ["/usr", _AARCH64_GCC] + CLANG_INCLUDES,
         host_system_name = "local",
         link_flags = flags + link_flags,
         link_libs = ["-Wl,--as-needed", cxx_library, "-lm"],
