@@ -59,7 +59,7 @@ XNN_INLINE void add_to_tile(const int rows, const int vectors, vf32* tile, const
     } else if (LEAN_TILES && lanes == 0) {
       add_to_column(rows, vectors, tile + j, addend, 0, 0);
     } else {
-      add_to_column(rows, vectors, tile + j, addend, stride, lanes);
+      XNN_UNROLL for (int i = 0; i < rows; i++) tile[i * vectors + j] += vf32_load_n(xnn_at(addend, i * stride), lanes);
     }
   }
 }
