@@ -10,7 +10,7 @@
 #define MAX_TILE_ROWS 8
 #define MAX_TILE_VECTORS 4  // That one vector of bytes holds. Only Arm has a wider tile.
 #define STREAMED_BYTES 131072
-#define PREFETCH_BYTES 8192
+#define PREFETCH_BYTES (VLANES == 8 ? 2048 : 8192)
 
 // Always constant. A tile is mr rows of nv vectors.
 struct shape {

@@ -14,6 +14,7 @@
 #define DIRECT_COST 0.95F
 #define USUAL_SIZE 32
 #define BLOCK_TILES 32
+#define FEW_PIXELS 1024
 #define CACHED_BYTES (1 << 19)  // Larger weights must serve at least
 #define LEAST_TILES 9           // this many tiles, to be worth four times their memory.
 
@@ -233,8 +234,8 @@ static xnn_result plan(struct xnn_conv* conv) {
   self->sums = values_of(block, kernels->nr * sizeof(int32_t));
 
   struct xnn_plan* plan = &conv->op.plan;
-  const bool by_columns =
-      weight_bytes > xnn_cpu()->l2_bytes && pixels <= 1024;  // Each part then transforms the same inputs.
+  // Each column part transforms the same inputs, which costs little only beside large weights.
+  const bool by_columns = weight_bytes > xnn_cpu()->l2_bytes && pixels <= FEW_PIXELS;
   plan->phases[0] =
       (struct xnn_phase){.compute = compute,
                          .rows = pixels,
