@@ -71,26 +71,31 @@ XNN_INLINE void map_floats(function* f, const bool compares, const struct xnn_ma
 
 #define UNROLLED_BYTES (4 * VBYTES)
 
-XNN_INLINE void apply_unrolled(function* f, const bool repeated, const char* a, const char* b, char* y, size_t bytes) {
+// The floor flushes a denormal that f only passes on, as a whole clamp does.
+XNN_INLINE void apply_unrolled(function* f, const bool repeated, const char* a, const char* b, char* y, size_t bytes,
+                               vf32 floor) {
   const vf32 first = vf32_load_repeated(b, 1);
   for (size_t i = 0; i != bytes; i += UNROLLED_BYTES) {
     XNN_UNROLL for (size_t j = 0; j < UNROLLED_BYTES; j += VBYTES) {
-      vf32_store(y + i + j, f(vf32_load(a + i + j), repeated ? first : vf32_load(b + i + j), nullptr));
+      const vf32 result = f(vf32_load(a + i + j), repeated ? first : vf32_load(b + i + j), nullptr);
+      vf32_store(y + i + j, vf32_at_least(result, floor));
     }
   }
 }
 
-// With narrow vectors, a cheap function takes less time than the loop around it and a clamp that it seldom needs.
+// With narrow vectors, a cheap function takes less time than the loop around it and a ceiling that it seldom needs.
 XNN_INLINE void map_cheap(function* f, const bool compares, const struct xnn_map* map,
                           const struct xnn_float_params* p) {
   struct xnn_map m = *map;
   const size_t bytes = m.columns * sizeof(float) / UNROLLED_BYTES * UNROLLED_BYTES;
-  const bool is_plain = !p->f16 && p->bounds.min == -INFINITY && p->bounds.max == INFINITY && !m.inputs[0].repeated;
+  const bool is_plain = !p->f16 && p->bounds.max == INFINITY && !m.inputs[0].repeated;
   if (VLANES > 1 && VLANES < 16 && is_plain && bytes != 0) {
+    const vf32 floor = vf32_splat(p->bounds.min);
     const char *a = m.inputs[0].data, *b = m.inputs[1].data;
     for (size_t row = 0; row < m.rows; row++, a = xnn_at(a, m.inputs[0].stride), b = xnn_at(b, m.inputs[1].stride)) {
       char* y = xnn_at(m.output, row * m.output_stride);
-      m.inputs[1].repeated ? apply_unrolled(f, true, a, b, y, bytes) : apply_unrolled(f, false, a, b, y, bytes);
+      m.inputs[1].repeated ? apply_unrolled(f, true, a, b, y, bytes, floor)
+                           : apply_unrolled(f, false, a, b, y, bytes, floor);
     }
     m.columns -= bytes / sizeof(float);
     if (m.columns == 0) return;

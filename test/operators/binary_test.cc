@@ -141,6 +141,19 @@ TEST_P(BinaryTest, HandlesSpecialValues) {
   Check(xnn_fn_add, {xnn_f32}, {}, {1}, {});
 }
 
+TEST_P(BinaryTest, ADenormalGivesTheSameBitsAnywhereInARow) {
+  for (const xnn_binary_function function : {xnn_fn_add, xnn_fn_multiply, xnn_fn_prelu}) {
+    const xnn_binary d = {.context = context, .function = function};
+    ASSERT_OK(xnn_create_binary(&d, op.out()));
+    Array a(xnn_f32, {75}), b(xnn_f32, {75});
+    const Array y(xnn_f32, {75});
+    a.Fill([] { return 1e-40; });
+    b.Fill([&] { return function == xnn_fn_add ? 0 : 1; });
+    ASSERT_TRUE(Runs(op, {&a, &b}, y));
+    for (size_t i = 1; i < y.size(); i++) ASSERT_EQ(y[i], y[0]) << "function " << function << " at " << i;
+  }
+}
+
 TEST_P(BinaryTest, Selects) {
   for (int round = 0; round < 40; round++) {
     const xnn_select d = {context, {random.Pick({xnn_f32, xnn_f16, xnn_i8, xnn_i64})}};
