@@ -124,6 +124,12 @@ TEST_F(Rewrites, AnEnlargementWaitsForItsReader) {
   EXPECT_EQ(Steps(m.Add(xnn_kind_softmax, xnn_softmax{}, {large})), "unary convolution softmax");
 }
 
+TEST_F(Rewrites, AnEnlargementStaysBeforeAllItsReaders) {
+  const xnn_id large = m.Convolve(x, 1, 8 * m.shape(x)[3]);
+  m.Output(Sub(m.Input({m.shape(large)}), large));
+  EXPECT_EQ(Steps(m.Add(xnn_kind_softmax, xnn_softmax{}, {large})), "convolution binary softmax");
+}
+
 TEST_F(Rewrites, BranchesOfBytesBecomeOneLookup) {
   const xnn_id bytes = m.Input({{1000}}, {xnn_i8, 0.05F, 3});
   const xnn_id gate =

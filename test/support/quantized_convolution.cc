@@ -58,10 +58,10 @@ void QuantizedTester::DrawWeights(Random& random) {
   }
 }
 
-// Two or four equal weights that add up to 128 either way, with here and there a few that go beyond.
+// Equal weights of which one, two or four add up to about 128 either way, with here and there a few that go beyond.
 void QuantizedTester::DrawPairLimits(Random& random) {
   d_.weight_format = {.type = xnn_i8};
-  const int usual = random.Pick({32, -32, 64, -64});
+  const int usual = random.Pick({32, -32, 64, -64, 126, -127});
   std::fill(weights_.begin(), weights_.end(), usual);
   for (size_t i = 0, one_in = random.Pick({200, 200, 20}); i + 1 < weights_.size(); i++) {
     if (!random.OneIn(one_in)) continue;
